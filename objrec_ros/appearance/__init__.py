@@ -1,0 +1,1 @@
+"""Recognition from pictures: the RBF detector and the parallel-hierarchical network."""

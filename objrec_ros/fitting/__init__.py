@@ -1,0 +1,1 @@
+"""What every method's proposals go through: refine, verify, select and track."""

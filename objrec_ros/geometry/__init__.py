@@ -1,0 +1,1 @@
+"""Poses, cameras, meshes and symmetry, in metres and radians."""

@@ -1,0 +1,1 @@
+"""Grasps for a parallel gripper, and their clearance."""

@@ -1,0 +1,1 @@
+"""Learned objects, in memory and on disk."""

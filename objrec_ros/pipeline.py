@@ -1,0 +1,72 @@
+"""The one flow from a frame to its result: propose, refine, verify, select, report."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pkgutil import resolve_name
+
+import numpy as np
+
+from objrec_ros.fitting.evidence import Evidence, Proposer, Sense
+from objrec_ros.fitting.hypotheses import Fits, Hypotheses, pooled
+from objrec_ros.fitting.refine import linearise, refine
+from objrec_ros.fitting.select import select
+from objrec_ros.frame import Frame
+from objrec_ros.library.known import KnownObject
+from objrec_ros.methods import METHODS, SENSES
+from objrec_ros.report import Reporter
+from objrec_ros.results import Result
+from objrec_ros.settings import Settings
+
+
+@dataclass(frozen=True, eq=False)
+class Observation:
+    frame: Frame
+    evidence: dict[str, Evidence]  # by the name of the sense
+    began: float
+
+
+class PoseRecognizer:
+    """Finds the objects that have a mesh."""
+
+    def __init__(self, objects: Sequence[KnownObject], settings: Settings) -> None:
+        self.objects, self.settings = objects, settings
+        self.diameters = np.array([known.parts["shape"]["diameter"] for known in objects])
+        methods = [METHODS[name] for name in settings.method if METHODS[name].source == "mesh"]
+        needed = {method.sense for method in methods}
+        self._senses: dict[str, Sense] = {
+            name: resolve_name(code)(objects, settings) for name, code in SENSES.items() if name in needed
+        }
+        self._proposers: list[tuple[str, Proposer]] = [
+            (method.sense, resolve_name(method.finder)(objects, settings)) for method in methods
+        ]
+        self._reporter = Reporter(objects, settings)
+
+    def detect(self, frame: Frame) -> Result:
+        seen = self.observe(frame)
+        return self.report(seen, self.search(seen))
+
+    def observe(self, frame: Frame) -> Observation:
+        began = time.perf_counter()
+        sensed = {name: sense.observe(frame) for name, sense in self._senses.items()}
+        return Observation(frame, {name: each for name, each in sensed.items() if each is not None}, began)
+
+    def search(self, seen: Observation) -> Fits:
+        proposals = [
+            refine(proposer.propose(evidence), [evidence], evidence.stages, self.diameters)
+            for sense, proposer in self._proposers
+            if (evidence := seen.evidence.get(sense)) is not None
+        ]
+        return self.judge(seen, pooled(proposals))
+
+    def judge(self, seen: Observation, hypotheses: Hypotheses) -> Fits:
+        if not len(hypotheses):
+            return Fits(hypotheses, np.empty(0), np.empty((0, 6, 6)))
+        evidence = list(seen.evidence.values())
+        if len(evidence) > 1:
+            hypotheses = refine(hypotheses, evidence, evidence[0].stages[-1:], self.diameters)
+        winners, scores = select(hypotheses, evidence, self.settings.min_score)
+        return Fits(hypotheses[winners], scores, linearise(hypotheses[winners], evidence, 0.0).hessians)
+
+    def report(self, seen: Observation, fits: Fits, ids: Sequence[int] | None = None) -> Result:
+        return self._reporter.result(seen.frame, seen.evidence, fits, ids, seen.began)

@@ -1,0 +1,28 @@
+"""Every setting of the pipeline. The nodes' parameters, `--params` files and the Python API all use these names."""
+
+from dataclasses import dataclass, field
+
+from objrec_ros.settings.appearance import HierarchicalSettings, RbfSettings
+from objrec_ros.settings.arm import GripperSettings, TrackingSettings
+from objrec_ros.settings.declare import setting
+from objrec_ros.settings.depth import SpinSettings
+from objrec_ros.settings.inputs import InputSettings
+from objrec_ros.settings.signatures import SpsSettings
+from objrec_ros.settings.stereo import StereoSettings
+
+METHOD_NAMES = ("spin", "sps", "boundary", "rbf", "hierarchical")
+
+
+@dataclass(frozen=True)
+class Settings(InputSettings):
+    """A group's settings are named `group.name` as parameters."""
+
+    method: tuple[str, ...] = setting(("spin",), "Methods whose proposals are pooled.", choices=METHOD_NAMES)
+    min_score: float = setting(0.5, "Lowest score that is reported.", 0.0, 1.0)
+    spin: SpinSettings = field(default_factory=SpinSettings)
+    sps: SpsSettings = field(default_factory=SpsSettings)
+    stereo: StereoSettings = field(default_factory=StereoSettings)
+    rbf: RbfSettings = field(default_factory=RbfSettings)
+    hierarchical: HierarchicalSettings = field(default_factory=HierarchicalSettings)
+    tracking: TrackingSettings = field(default_factory=TrackingSettings)
+    gripper: GripperSettings = field(default_factory=GripperSettings)

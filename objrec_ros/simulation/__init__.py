@@ -1,0 +1,1 @@
+"""Generated parts and rendered scenes, for the demo, tests and benchmarks."""

@@ -1,0 +1,1 @@
+"""Recognition in depth: oriented points, spin images, signatures and the evidence that depth gives."""
