@@ -1,0 +1,53 @@
+"""Generated pictures: clutter to learn against, and flat objects for trials and tests."""
+
+import cv2
+import numpy as np
+
+from objrec_ros.arrays import Array
+from objrec_ros.library.known import Picture
+
+
+def clutter(rng: np.random.Generator, shape: tuple[int, int], largest: float = 60.0, smallest: float = 3.0) -> Array:
+    """Overlapping blobs, blocks and strokes whose sizes follow a power law, as in photographs."""
+    height, width = shape
+    canvas = np.full(shape, rng.integers(256), np.uint8)
+    count = int(height * width / (4 * smallest * largest)) + 8
+    for radius in np.sort(1 / rng.uniform(1 / largest, 1 / smallest, count))[::-1].tolist():
+        x, y, grey, long, turn, kind = (rng.random(6) * (width, height, 255, 2, 180, 3)).tolist()
+        figure = ((x, y), (radius * (2 + long * long), radius * (2.2 - long)), turn if kind < 2 else 0.0)
+        if kind < 1:
+            cv2.ellipse(canvas, figure, (grey,), -1, cv2.LINE_AA)
+        else:
+            cv2.fillConvexPoly(canvas, cv2.boxPoints(figure).astype(np.int32), (grey,), cv2.LINE_AA)
+    return cv2.GaussianBlur(canvas, (0, 0), 0.7)
+
+
+def emblem(rng: np.random.Generator, shape: tuple[int, int] = (96, 72)) -> tuple[Array, Array]:
+    """The pixels and the mask of a printed card with an irregular outline, bright or dark."""
+    height, width = shape
+    angles = (np.arange(9) + rng.uniform(-0.35, 0.35, 9)) * 2 * np.pi / 9
+    corners = np.column_stack([np.cos(angles), np.sin(angles)]) * rng.uniform(0.8, 1.0, (9, 1))
+    corners = (corners - corners.min(axis=0)) / np.ptp(corners, axis=0) * (width - 1, height - 1)
+    mask = np.zeros(shape, np.uint8)
+    cv2.fillPoly(mask, [corners.round().astype(np.int32)], (255,))
+    pixels = np.full(shape, rng.integers(190, 240), np.uint8)
+    for _ in range(9):
+        x, y, long, turn, grey = rng.uniform((0.15, 0.15, 0.15, 0, 10), (0.85, 0.85, 0.45, 180, 130)).tolist()
+        figure = ((x * width, y * height), (long * min(shape), (0.55 - long) * min(shape) / 2), turn)
+        cv2.ellipse(pixels, figure, (grey,), -1, cv2.LINE_AA)
+    return (pixels if rng.random() < 0.5 else 255 - pixels), mask
+
+
+def placed(
+    background: Array, thing: tuple[Array, Array], centre: tuple[float, float], turn: float = 0.0, scale: float = 1.0
+) -> Picture:
+    """Pixels with a mask, laid over a background. `turn` is counter-clockwise as displayed."""
+    pixels, mask = thing
+    middle = ((mask.shape[1] - 1) / 2, (mask.shape[0] - 1) / 2)
+    warp = cv2.getRotationMatrix2D(middle, float(np.degrees(turn)), scale)
+    warp[:, 2] += np.subtract(centre, middle)
+    size = background.shape[::-1]
+    cover = cv2.warpAffine(mask, warp, size) / np.float32(255)
+    moved = cv2.warpAffine(pixels, warp, size, borderMode=cv2.BORDER_REPLICATE)
+    x, y, width, height = cv2.boundingRect((cover > 0.5).astype(np.uint8))
+    return Picture((moved * cover + background * (1 - cover)).round().astype(np.uint8), (x, y, width, height))
