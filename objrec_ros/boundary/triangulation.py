@@ -1,0 +1,91 @@
+"""From matched points to 3-D boundaries: disparities smoothed along each chain, short gaps filled, and rays cut."""
+
+import numpy as np
+
+from objrec_ros.arrays import Array
+from objrec_ros.boundary.types import PointKind, Segments
+from objrec_ros.compiled import kernel
+
+REACH = 3  # points to each side that share in a disparity
+LONGEST_FILL = 5  # unmatched points between two that agree
+JUMP = 1.5  # pixels of disparity between neighbours that break a boundary
+SHORTEST_RUN = 3
+END = int(PointKind.END)
+NEAR_END = 2  # unmatched points at a segment's end that do not cost it its feature point
+
+
+@kernel
+def smooth(matches: Array, chain_starts: Array) -> tuple[Array, Array]:
+    """Disparity and weight of each point; the weight is 0 where there is none."""
+    raw, raw_weights = np.zeros(len(matches), np.float32), np.zeros(len(matches), np.float32)
+    disparities, weights = np.zeros(len(matches), np.float32), np.zeros(len(matches), np.float32)
+    for chain in range(len(chain_starts) - 1):
+        first, last, end = -1, -1, chain_starts[chain + 1]
+        for i in range(chain_starts[chain], end + 1):
+            if i < end and matches[i].similarity <= 0:
+                continue
+            gap = i - last
+            if i < end:
+                raw[i], raw_weights[i] = matches[i].disparity, matches[i].weight
+                if last >= 0 and gap <= LONGEST_FILL + 1 and abs(raw[i] - raw[last]) < JUMP:
+                    for between in range(last + 1, i):
+                        raw[between] = raw[last] + (raw[i] - raw[last]) * (between - last) / gap
+                        raw_weights[between] = 0.25 * min(raw_weights[i], raw_weights[last])
+                    last = i
+                    continue
+            if last - first + 1 >= SHORTEST_RUN:
+                _smooth_run(raw, raw_weights, first, last, disparities, weights)
+            first = last = i
+    return disparities, weights
+
+
+@kernel
+def _smooth_run(raw: Array, raw_weights: Array, first: int, last: int, disparities: Array, weights: Array) -> None:
+    """A weighted line through each point's neighbours. Its slope is held back, or the ends would swing."""
+    for i in range(first, last + 1):
+        total = moment = spread = mean = trend = 0.0
+        for j in range(max(i - REACH, first), min(i + REACH, last) + 1):
+            weight, step = raw_weights[np.uint32(j)], j - i
+            value = weight * raw[np.uint32(j)]
+            total, moment, spread = total + weight, moment + weight * step, spread + weight * (step * step + 2)
+            mean, trend = mean + value, trend + value * step
+        disparities[i] = (mean * spread - trend * moment) / (total * spread - moment * moment)
+        weights[i] = raw_weights[i]
+
+
+def matched_segments(segments: Segments, sources: Array, disparities: Array) -> Segments:
+    """The parts of `segments` that the points `sources` cover without a gap or a jump in depth."""
+    arrays = segments.starts, segments.kinds, segments.ends, segments.following
+    return Segments(*_matched_segments(*arrays, sources, disparities))
+
+
+@kernel
+def _matched_segments(
+    starts: Array, kinds: Array, ends: Array, following: Array, sources: Array, disparities: Array
+) -> tuple[Array, Array, Array, Array]:
+    room = len(sources)
+    new_starts, new_following = np.empty(room + 1, np.int32), np.empty(room, np.int32)
+    new_kinds, new_ends, parents = np.empty(room, np.uint8), np.empty((room, 2), np.uint8), np.empty(room, np.int32)
+    openers = np.full(len(kinds), -1, np.int32)  # the part that holds each segment's first point
+    made, parent = 0, 0
+    for i in range(len(sources)):
+        source = sources[i]
+        broken = i == 0 or source > sources[i - 1] + 1 or abs(disparities[i] - disparities[i - 1]) > JUMP
+        while source >= starts[parent + 1]:
+            parent, broken = parent + 1, True
+        if broken:
+            new_starts[made], new_kinds[made], parents[made] = i, kinds[parent], parent
+            new_ends[made, 0] = END
+            if openers[parent] < 0 and source - starts[parent] <= NEAR_END:
+                openers[parent], new_ends[made, 0] = made, ends[parent, 0]
+            made += 1
+    new_starts[made] = len(sources)
+    for part in range(made):
+        parent, last = parents[part], new_starts[part + 1] - 1
+        new_ends[part, 1], new_following[part] = END, -1
+        if starts[parent + 1] - 1 - sources[last] <= NEAR_END and (part + 1 == made or parents[part + 1] != parent):
+            new_ends[part, 1] = ends[parent, 1]
+            after = openers[following[parent]] if following[parent] >= 0 else -1
+            if after >= 0 and abs(disparities[new_starts[after]] - disparities[last]) <= JUMP:
+                new_following[part] = after
+    return new_starts[: made + 1], new_kinds[:made], new_ends[:made], new_following[:made]
