@@ -8,6 +8,8 @@ from objrec_ros.settings.declare import setting
 @dataclass(frozen=True)
 class RbfSettings:
     as_published: bool = setting(False, "Use the detector exactly as its paper describes it.")
+    max_rotation: float = setting(3.1416, "Largest turn in the image that is searched, in radians.", 0.0, 3.1416)
+    scale_range: float = setting(1.5, "Factor by which an object may be smaller or larger than any sample.", 1.0, 4.0)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,138 @@
+"""Learning the default detector: the peak interval, the screen, and the network with mined negatives."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from objrec_ros.appearance.pyramid import Pyramid, centre_of, overlaps
+from objrec_ros.appearance.rbf.examples import Examples, Scene
+from objrec_ros.appearance.rbf.network import hidden_layer, isodata, lms, spreads
+from objrec_ros.appearance.rbf.screen import SCALE_STEP, TURNS, Screen, fit_filter
+from objrec_ros.appearance.rbf.search import Search, response_map
+from objrec_ros.appearance.rbf.wavelets import local_maxima
+from objrec_ros.arrays import Array, Arrays
+from objrec_ros.library.known import Picture
+from objrec_ros.settings.appearance import RbfSettings
+
+_OBJECT_CLUSTERS, _OTHER_CLUSTERS = 48, 128
+_WIDTH = 1.0  # of a Gaussian, over its cluster's spread
+_DECAY = 1e-5
+_NEG = 3.0
+
+
+def train(pictures: Sequence[Picture], progress: Callable[[float], None]) -> Arrays:
+    rng = np.random.default_rng(0)
+    examples = Examples(pictures, rng)
+    learned = {
+        "size": examples.window.size,
+        "log_scales": np.array([examples.log_scales.min(), examples.log_scales.max()]),
+        "threshold": np.array(0.62),
+        **_peak_statistics(examples),
+    }
+    search = Search(learned, RbfSettings())
+    learned["filters"] = _screen_filters(examples, search, rng)
+    progress(0.4)
+
+    window = examples.window
+    wanted = np.vstack([window.patterns(each, examples.jittered(6, 0.2, 0.07, 0.05)) for each in examples.close_ups])
+    unwanted = [window.patterns(each, examples.jittered(4, 0.4, 0.1, 0.1)) for each in examples.vacated]
+    unwanted += [window.patterns(each, _misplaced(examples, rng)) for each in examples.close_ups]
+    starts = []
+    for scene in examples.scenes:
+        places = _off_object(search, scene, search.starts(scene.image, np.ones((1, 1), np.uint8), 70))
+        starts.append(places)
+        unwanted.append(window.patterns(scene.image, places))
+    object_units = _units(wanted, _OBJECT_CLUSTERS, rng)
+    other_units = _units(np.vstack(unwanted), _OTHER_CLUSTERS, rng)
+    learned["centres"], learned["widths"] = map(np.concatenate, zip(object_units, other_units, strict=True))
+    _fit_output(learned, wanted, np.vstack(unwanted), rng)
+    progress(0.7)
+
+    mistakes = []
+    for scene, places in zip(examples.scenes, starts, strict=True):
+        values = search.output(scene.image, places)
+        best = np.argsort(-values)[:12]
+        places, values = places[best], values[best]
+        for stride in (1.0, 0.7):
+            places, values = search._step(scene.image, places, values, stride)
+            mistakes.append(window.patterns(scene.image, _off_object(search, scene, places)))
+    units = object_units, other_units, _units(np.vstack(mistakes), _OTHER_CLUSTERS // 4, rng)
+    learned["centres"], learned["widths"] = map(np.concatenate, zip(*units, strict=True))
+    _fit_output(learned, wanted, np.vstack(unwanted + 2 * mistakes), rng)
+    return learned
+
+
+def _peak_statistics(examples: Examples) -> Arrays:
+    """How high the response's nearest peak is, and how many cells from the object's centre, at any turn and scale."""
+    window, heights, distances = examples.window, [], []
+    side = 2 * (max(window.columns, window.rows) + 4)
+    for image, place in zip(examples.close_ups, examples.jittered(len(examples.close_ups), 0, np.pi, 0.4), strict=True):
+        pixels = image.resampled(place[:2], place[2], window.cell * np.exp(place[3]) / 2, (2 * side, 2 * side))
+        height = np.abs(response_map(Pyramid(pixels), type(window)(window.size * 2 / window.cell)))
+        rows, columns = np.nonzero(local_maxima(height) & (height > 0))
+        if len(rows):
+            away = np.hypot(rows - (len(height) - 1) / 2, columns - (len(height) - 1) / 2)
+            heights.append(height[rows, columns][away.argmin()])
+            distances.append(away.min())
+    low, high = np.percentile(heights or [0], (10, 100))
+    return {"peak_interval": np.array([low / 3, high * 3]), "peak_reach": np.percentile(distances or [side], 98) + 1}
+
+
+def _screen_filters(examples: Examples, search: Search, rng: np.random.Generator) -> Array:
+    """One column a turn. Each is fitted three times, to the scenes' views that it has mistaken most so far."""
+    screen = search.screen
+    others = np.vstack([_scene_views(screen, scene, search.log_scales, rng) for scene in examples.scenes])
+    wanted = []
+    for turn in TURNS:
+        places = examples.jittered(len(examples.close_ups), 0.5, TURNS[1] / 2, SCALE_STEP / 2) - (0, 0, turn, 0)
+        wanted.append(screen.views_at(examples.close_ups, places))
+    filters = np.zeros((others.shape[1] + 1, len(TURNS)), np.float32)
+    chosen = [rng.choice(len(others), 400)] * len(TURNS)
+    for fit in range(3):
+        values = filters[:-1].T @ others.T if fit else None
+        for index, turn in enumerate(TURNS):
+            if values is not None:
+                chosen[index] = np.append(chosen[index], np.argpartition(-values[index], 300)[:300])
+            covered = screen.covered(turn)
+            filters[np.append(covered, True), index] = fit_filter(
+                wanted[index][:, covered], others[chosen[index]][:, covered]
+            )
+    return filters
+
+
+def _scene_views(screen: Screen, scene: Scene, log_scales: Array, rng: np.random.Generator) -> Array:
+    """Some thousands of the screen's views that are off the object."""
+    views = []
+    for log_scale in log_scales:
+        grid, origin, cell = screen.shrunken(scene.image, log_scale)
+        height, width = np.subtract(grid.shape[:2], 2 * screen.radius).tolist()
+        rows, columns = np.divmod(rng.permutation(height * width)[: 3000 // len(log_scales)], width)
+        centres = origin + cell * np.column_stack([columns, rows])
+        off = (np.abs(centres[:, None] - centre_of(scene.boxes)) > scene.boxes[:, 2:] / 3).any(axis=2).all(axis=1)
+        views.append(screen.views(grid, rows[off], columns[off]))
+    return np.vstack(views)
+
+
+def _off_object(search: Search, scene: Scene, places: Array) -> Array:
+    return places[(overlaps(search.window.boxes(places)[:, None], scene.boxes) < 0.3).all(axis=1)]
+
+
+def _misplaced(examples: Examples, rng: np.random.Generator) -> Array:
+    """Places in a close-up that take in part of the object, or too much round it."""
+    places = examples.jittered(24, 3.0, 0.2, 0.6)
+    places[::2, 2] = rng.uniform(-np.pi, np.pi, 12)
+    boxes = examples.window.boxes(np.vstack([examples.place, places * (1, 1, 0, 1)]))
+    return places[overlaps(boxes[1:], boxes[0]) < 0.45][:4]
+
+
+def _units(patterns: Array, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    centres, labels = isodata(patterns, count, rng)
+    spread = spreads(patterns, centres, labels)
+    return centres, (_WIDTH * np.maximum(spread, max(np.median(spread[labels]), 0.3))).astype(np.float32)
+
+
+def _fit_output(learned: Arrays, wanted: Array, unwanted: Array, rng: np.random.Generator) -> None:
+    hidden = hidden_layer(np.vstack([wanted, unwanted]), learned["centres"], learned["widths"])
+    targets = np.repeat([1.0, 0.0], [len(wanted), len(unwanted)])
+    shares = np.where(targets, 1 / len(wanted), _NEG / len(unwanted))
+    learned["weights"] = lms(np.column_stack([hidden, np.ones(len(hidden))]), targets, shares, _DECAY, rng)
