@@ -3,29 +3,29 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.ndimage import distance_transform_edt
+from scipy.ndimage import distance_transform_edt, minimum_filter
 from scipy.spatial import cKDTree
 
 from objrec_ros.arrays import Array, Arrays
 from objrec_ros.geometry.coarsen import coarsened
 from objrec_ros.geometry.mesh import Mesh
-from objrec_ros.geometry.poses import sphere_directions, unit
-from objrec_ros.geometry.raycast import outer_surface
+from objrec_ros.geometry.poses import look_at, sphere_directions, unit
+from objrec_ros.geometry.raycast import RayCaster, outer_surface
 from objrec_ros.geometry.symmetry import MOST_TURNS, Symmetry, generated, is_among, turns
 from objrec_ros.library.known import KnownObject
 from objrec_ros.settings import Settings
 
-# A turn is a symmetry if it takes no more than this share of the surface farther than this from the surface.
-_STRAY_SHARE = 0.004
-_TOLERANCE = 0.012  # in diameters
-_LEAST_TOLERANCE = 0.001
+_VIEWS = 24
+_PATCH = 4  # pixels across the least difference that a sensor resolves
+_DIFFERING_SHARE = 0.01  # of the silhouette, in any one view
+_STRAY_SHARE = 0.006  # of the surface, landing far from it: thin handles and pins
 _HIGHEST_ORDER = 60
-_FAILURES = 12  # of promising turns, after which the search ends
-_ODD_ANGLES = np.array([0.37, 1.13, 1.91, 2.77])  # no small multiple of one is a whole turn
+_FAILURES = 8  # of promising turns, after which the search ends
+_ODD_ANGLES = np.array([0.71, 1.91, 2.77])  # no small multiple of one is a whole turn
 
 
 def recipe(settings: Settings) -> str:
-    return "1"
+    return "2"
 
 
 def learn(known: KnownObject, settings: Settings, progress: Callable[[float], None]) -> Arrays:
@@ -65,7 +65,7 @@ class _Surface:
 
     def __init__(self, mesh: Mesh) -> None:
         self._diameter, self._box_centre = mesh.diameter, mesh.centre
-        self._tolerance = max(_TOLERANCE * mesh.diameter, min(_LEAST_TOLERANCE, 0.03 * mesh.diameter))
+        self._tolerance = min(0.04 * mesh.diameter, max(0.003, 0.015 * mesh.diameter))
         points, normals = outer_surface(mesh, mesh.diameter / 56, views=50)
         order = np.random.default_rng(0).permutation(len(points))
         self._points, self._normals = points[order], normals[order]
@@ -77,6 +77,13 @@ class _Surface:
         empty = np.ones(cells.max(axis=0) + 5, bool)
         empty[tuple(cells.T)] = False
         self._distances = distance_transform_edt(empty)
+
+        self._caster, radius = RayCaster(mesh), np.linalg.norm(mesh.extremes - mesh.centre, axis=1).max()
+        steps = np.arange(-radius, radius, max(self._tolerance / 2, mesh.diameter / 80))
+        views = [look_at(mesh.centre + mesh.diameter * way, mesh.centre) for way in sphere_directions(_VIEWS)]
+        self._eyes = np.array([np.dstack(np.meshgrid(steps, steps)) @ view[:3, :2].T + view[:3, 3] for view in views])
+        self._ways = np.array(views)[:, None, None, :3, 2]
+        self._depths = self._seen(np.eye(3), self.centroid)
 
     def likely_axes(self) -> Array:
         """An axis of symmetry is a principal axis, but equal moments leave those undetermined."""
@@ -104,7 +111,7 @@ class _Surface:
                 normals = self._normals[nearest]
                 residual = np.sum((moved + centre - self._points[nearest]) * normals, axis=1)
                 alike = np.sum(self._normals[:count] @ rotation.T * normals, axis=1) > 0.7
-                weights = alike / np.hypot(1, 2 * residual / self._tolerance) ** 2
+                weights = alike / np.hypot(1, 4 * residual / self._tolerance) ** 2
                 tilt = (np.cross(moved, normals) - np.cross(arms, normals @ rotation)) / self._diameter
                 rows.append(np.hstack([tilt, normals - normals @ rotation]) * weights[:, None])
                 residuals.append(residual * weights)
@@ -117,20 +124,25 @@ class _Surface:
     def snapped(self, centre: Array) -> Array:
         return np.where(np.abs(centre - self._box_centre) < 0.002 * self._diameter, self._box_centre, centre)
 
-    def keeps(self, rotations: Array, centre: Array, count: int = 5000) -> bool:
+    def keeps(self, rotations: Array, centre: Array) -> bool:
+        """Whether no depth image tells the turned object from the object."""
         for rotation in rotations:
-            moved = (self._points[:count] - centre) @ rotation.T + centre
-            apart, nearest = self._tree.query(moved, distance_upper_bound=3 * self._tolerance)
-            # Points are sparse in cavities, so there the tangent plane decides.
-            nearest = np.minimum(nearest, len(self._points) - 1)
-            across = np.abs(np.sum((moved - self._points[nearest]) * self._normals[nearest], axis=1))
-            if np.mean((across > self._tolerance) | np.isinf(apart)) > _STRAY_SHARE:
+            moved = (self._points[:3000] - centre) @ rotation.T + centre
+            if np.isinf(self._tree.query(moved, distance_upper_bound=3 * self._tolerance)[0]).mean() > _STRAY_SHARE:
+                return False
+            differing = np.abs(self._seen(rotation, centre) - self._depths) > self._tolerance
+            patches = minimum_filter(differing, (1, _PATCH, _PATCH)).sum(axis=(1, 2))
+            if np.any(patches > _DIFFERING_SHARE * np.sum(self._depths < 2 * self._diameter, axis=(1, 2))):
                 return False
         return True
 
+    def _seen(self, rotation: Array, centre: Array) -> Array:
+        hits = self._caster.cast((self._eyes - centre) @ rotation.T + centre, self._ways @ rotation.T)
+        return np.minimum(hits.distances, 3 * self._diameter)
+
 
 def _continuous(surface: _Surface, axes: Array) -> Symmetry | None:
-    off = surface.roughly_off(np.stack([turns(axes, angle) for angle in _ODD_ANGLES[1:3]])).max(axis=0)
+    off = surface.roughly_off(np.stack([turns(axes, angle) for angle in _ODD_ANGLES[:2]])).max(axis=0)
     axis, centre = surface.fitted(axes[np.argmin(off)], _ODD_ANGLES)
     if not surface.keeps(turns(axis, _ODD_ANGLES), centre):
         return None
@@ -150,32 +162,30 @@ def _discrete(surface: _Surface, axes: Array) -> Symmetry:
     pairs += [(axis, order) for order in (5, 4, 3, 2) for axis in range(len(axes))]
     which, orders = np.array(pairs).T
     candidates = turns(axes[which], 2 * np.pi / orders)
-    # A slight turn moves anything little, so its multiple nearest a third of a turn is tried as well.
-    multiples = turns(axes[which], 2 * np.pi / orders * np.ceil(orders / 3))
-    off = surface.roughly_off(candidates)
-    off[orders > 3] = np.maximum(off[orders > 3], surface.roughly_off(multiples[orders > 3]))
+    off, high = surface.roughly_off(candidates), orders > 5
+    # A slight turn moves any round thing little. Teeth show in that half the turn fits worse.
+    halfway = surface.roughly_off(turns(axes[which[high]], np.pi / orders[high]))
+    off[high] = np.where(halfway > 1.5 * off[high] + 0.05, off[high], np.inf)
     ranked = np.argsort(off, kind="stable")
-    ranked = ranked[off[ranked] < min(1.0, 2 * off.min() + 0.15)]
+    ranked = ranked[off[ranked] < min(1.0, 2 * off.min() + 0.4)]
 
     group, generators, failures = np.eye(3)[None], np.empty((0, 3, 3)), 0
     centre, pinned, pulls = surface.centroid, 1e-3 * np.eye(3), 1e-3 * surface.centroid
     while len(ranked) and failures < _FAILURES:
-        best, angle = ranked[0], 2 * np.pi / orders[ranked[0]]
-        axis, point = surface.fitted(axes[which[best]], np.array([angle * np.ceil(orders[best] / 3)]))
-        grown = group
-        if surface.keeps(np.array([turns(axis, angle), turns(axis, angle * np.ceil(orders[best] / 3))]), point):
-            grown = generated(np.vstack([generators, turns(axis[None], angle)]))
-        across = np.eye(3) - np.outer(axis, axis)
+        best, order = ranked[0], orders[ranked[0]]
+        axis, point = surface.fitted(axes[which[best]], np.array([2 * np.pi / order * np.ceil(order / 3)]))
+        turn, across = turns(axis[None], 2 * np.pi / order), np.eye(3) - np.outer(axis, axis)
+        # The centre is the point nearest to all the axes.
         moved_centre = np.linalg.solve(pinned + across, pulls + across @ point)
-        if len(group) < len(grown) <= MOST_TURNS and surface.keeps(grown[1:][-8:], moved_centre, 2500):
-            group, generators = grown, np.vstack([generators, turns(axis[None], angle)])
+        grown = generated(np.vstack([generators, turn])) if surface.keeps(turn, point) else group
+        # Slight asymmetries add up, so the most doubtful products of the new turn are checked too.
+        products = grown[~is_among(grown, np.vstack([group, turn]))]
+        products = products[np.argsort(surface.roughly_off(products))[-3:]]
+        if len(group) < len(grown) <= MOST_TURNS and surface.keeps(products, moved_centre):
+            group, generators = grown, np.vstack([generators, turn])
             centre, pinned, pulls = moved_centre, pinned + across, pulls + across @ point
         else:
             failures += 1
-        settled = is_among(
-            candidates[ranked],
-            np.vstack([group[1:], candidates[best, None]]),
-            min(0.12, angle / 100 + 0.12 * (angle > 1.2)),
-        )
-        ranked = ranked[~settled]
+        settled = is_among(candidates[ranked], np.vstack([group, candidates[best, None]]), 0.15) & (orders[ranked] <= 5)
+        ranked = ranked[~(settled | is_among(candidates[ranked], np.vstack([group, candidates[best, None]]), 0.002))]
     return Symmetry(surface.snapped(centre), group)
