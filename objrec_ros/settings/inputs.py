@@ -9,3 +9,7 @@ from objrec_ros.settings.declare import setting
 class InputSettings:
     depth_scale: float = setting(0.001, "Metres a unit in 16-bit depth images.", 1e-6, 1.0)
     target_frame: str = setting("", "Frame to report poses in; empty for that of the sensor.")
+    sync_tolerance: float = setting(0.005, "Largest difference between the stamps of a rig, in seconds.", 0.0, 1.0)
+    depth_sync_tolerance: float = setting(
+        0.017, "Largest difference between the stamps of depth and of the cameras, in seconds.", 0.0, 1.0
+    )

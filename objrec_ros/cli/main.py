@@ -1,0 +1,35 @@
+"""The `objrec` command. Commands import their heavy modules when they run, to keep start-up short."""
+
+import logging
+import sys
+
+import typer
+
+from objrec_ros.cli.detect import detect
+from objrec_ros.cli.learn import forget, learn, list_objects
+from objrec_ros.cli.terminal import Messages, tell
+from objrec_ros.errors import InputError
+
+app = typer.Typer(
+    name="objrec",
+    help="Recognise known objects and their poses in depth and camera images.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command("list")(list_objects)
+for command in (learn, forget, detect):
+    app.command()(command)
+
+
+def main() -> None:
+    messages = Messages()
+    logging.getLogger("objrec_ros").addHandler(messages)
+    try:
+        app(prog_name="objrec")
+    except (InputError, OSError) as error:
+        tell(f"error: {error}")
+        sys.exit(1)
+    finally:
+        messages.sum_up()
+        logging.getLogger("objrec_ros").removeHandler(messages)

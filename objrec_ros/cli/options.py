@@ -1,0 +1,81 @@
+"""Options that several commands share."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import yaml
+from typer import Option
+
+from objrec_ros.errors import InputError
+from objrec_ros.methods import METHODS
+from objrec_ros.settings import Settings
+from objrec_ros.settings.loading import read_parameters, read_settings, updated
+
+_TOPICS, _FILES = "Topics of a bag, where it has several", "Input from files"
+_NODES = {"depth": "depth_node", "edges": "stereo_node", "image": "appearance_node"}
+
+
+def _topic(what: str) -> Any:
+    return Option(metavar="TOPIC", help=what, rich_help_panel=_TOPICS)
+
+
+LibraryOption = Annotated[Path | None, Option(metavar="DIR", help="The library; by default that of --params.")]
+MethodOption = Annotated[
+    list[str] | None, Option(metavar="NAME", help=f"{', '.join(METHODS)}. Repeat it or use commas for several.")
+]
+ParamsOption = Annotated[Path | None, Option(metavar="FILE", help="A node's parameter file.")]
+SetOption = Annotated[list[str] | None, Option("--set", metavar="NAME=VALUE", help="One parameter, over --params.")]
+JsonOption = Annotated[bool, Option("--json", help="Print lines of JSON, and nothing else.")]
+DepthOption = Annotated[str | None, _topic("Depth images or point clouds.")]
+LeftOption = Annotated[str | None, _topic("The rig's left images.")]
+RightOption = Annotated[str | None, _topic("The rig's right images.")]
+ThirdOption = Annotated[str | None, _topic("The rig's third images.")]
+ImageOption = Annotated[str | None, _topic("A single camera's images.")]
+CameraOption = Annotated[
+    Path | None, Option(metavar="FILE", help="ROS calibration YAML of the images.", rich_help_panel=_FILES)
+]
+RawOption = Annotated[bool, Option("--raw", help="The images still have lens distortion.", rich_help_panel=_FILES)]
+UnitsOption = Annotated[
+    str | None, Option(metavar="UNIT", help="m, cm, mm, in, or the metres a unit measures.", rich_help_panel=_FILES)
+]
+ViewpointOption = Annotated[
+    tuple[float, float, float] | None,
+    Option(metavar="X Y Z", help="Where a cloud was seen from, in its own units.", rich_help_panel=_FILES),
+]
+
+
+class Configuration:
+    """Defaults, under the parameter file, under the command line."""
+
+    def __init__(
+        self,
+        params: Path | None = None,
+        method: Sequence[str] | None = None,
+        assignments: Sequence[str] | None = None,
+        **named: Any,
+    ) -> None:
+        values = dict(map(_assigned, assignments or ()))
+        values |= {name: value for name, value in named.items() if value is not None}
+        values |= {"method": ",".join(method)} if method else {}
+        node = _NODES[METHODS[updated(Settings(), values).method[0]].sense]
+        self._in_file = read_parameters(params, node) if params else {}
+        self.settings = updated(read_settings(params, node) if params else Settings(), values)
+        self.method_is_given = "method" in values or "method" in self._in_file
+
+    def library(self, given: Path | None) -> Path:
+        if given is None and not self._in_file.get("library"):
+            raise InputError("name the library with --library DIR")
+        return given or Path(str(self._in_file["library"]))
+
+
+def _assigned(text: str) -> tuple[str, Any]:
+    name, _, value = text.replace(":=", "=", 1).partition("=")
+    try:
+        return name, yaml.safe_load(value) if value else ""
+    except yaml.YAMLError:
+        raise InputError(f"--set {text}: the value is not valid YAML") from None
+
+
+def chosen_topics(**topics: str | None) -> dict[str, str]:
+    return {stream: topic for stream, topic in topics.items() if topic}

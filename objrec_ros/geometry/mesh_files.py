@@ -1,0 +1,154 @@
+"""Meshes and point clouds from files, in metres."""
+
+import io
+import re
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from objrec_ros import limits
+from objrec_ros.arrays import Array
+from objrec_ros.errors import InputError, concerning
+from objrec_ros.geometry.mesh import Mesh
+
+UNITS = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
+MESH_SUFFIXES = (".ply", ".stl", ".obj", ".glb", ".gltf", ".off")
+CLOUD_SUFFIXES = (".pcd", ".ply")
+
+_SMALLEST, _LARGEST = 0.005, 3.0  # metres across
+_TYPICAL = 0.15
+_HEADER_BYTES = 1 << 16
+
+
+@dataclass(frozen=True, eq=False)
+class Cloud:
+    points: Array  # (n, 3), or (height, width, 3) when organised; NaN for no reading
+    normals: Array | None = None
+    viewpoint: Array | None = None
+
+
+def metres_per_unit(units: str | float) -> float:
+    try:
+        factor = UNITS[units] if isinstance(units, str) and units in UNITS else float(units)
+    except ValueError:
+        factor = 0.0
+    if not 0 < factor < np.inf:
+        raise InputError(f"unknown units {units!r}: use {', '.join(UNITS)}, or the metres that a unit measures")
+    return factor
+
+
+def read_mesh(path: Path | str, units: str | float = "m", viewpoint: Array | None = None) -> Mesh:
+    """A mesh, or the surface of a scanned cloud. `viewpoint` is the scanner's place, in the file's units."""
+    path, factor = Path(path), metres_per_unit(units)
+    with concerning(path):
+        header = _checked_header(path, (*MESH_SUFFIXES, ".pcd"))
+        suffix = path.suffix.lower()
+        if suffix == ".pcd" or (suffix == ".ply" and not _stated(header, rb"element face")):
+            from objrec_ros.geometry.scans import scan_mesh
+
+            cloud = _cloud(path, header, factor, viewpoint)
+            _check_size(cloud.points[np.isfinite(cloud.points).all(axis=-1)], factor)
+            return scan_mesh(cloud)
+        loaded = _with_open3d(lambda open3d: open3d.io.read_triangle_mesh(str(path)))
+        limits.check_limit(len(loaded.triangles), limits.TRIANGLES, "triangles", "simplify the mesh")
+        mesh = _cleaned(np.asarray(loaded.vertices) * factor, np.asarray(loaded.triangles))
+        _check_size(mesh.vertices, factor)
+        return mesh
+
+
+def read_cloud(path: Path | str, units: str | float = "m", viewpoint: Array | None = None) -> Cloud:
+    path = Path(path)
+    with concerning(path):
+        return _cloud(path, _checked_header(path, CLOUD_SUFFIXES), metres_per_unit(units), viewpoint)
+
+
+def _stated(header: bytes, key: bytes) -> int:
+    found = re.search(rb"^" + key + rb"[ \t]+(\d+)", header, re.MULTILINE)
+    return int(found[1]) if found else 0
+
+
+def _checked_header(path: Path, suffixes: tuple[str, ...]) -> bytes:
+    """Readers set memory aside for the counts that a header states, so those are checked first."""
+    size, suffix = path.stat().st_size, path.suffix.lower()
+    if suffix not in suffixes:
+        raise InputError(f"{suffix or 'a name without an extension'} is not read: export it as {', '.join(suffixes)}")
+    limits.check_limit(size, limits.MODEL_FILE_BYTES, "bytes", "simplify it, or save it in binary")
+    with path.open("rb") as stream:
+        header = stream.read(_HEADER_BYTES)
+    triangles = _stated(header, rb"element face")
+    if suffix == ".stl" and size == 84 + 50 * (count := int.from_bytes(header[80:84], "little")):
+        triangles = count
+    limits.check_limit(triangles, limits.TRIANGLES, "triangles", "simplify the mesh")
+    grid = _stated(header, rb"WIDTH") * _stated(header, rb"HEIGHT")
+    points = max(_stated(header, rb"element vertex"), _stated(header, rb"POINTS"), grid)
+    limits.check_limit(points, limits.POINTS, "points", "thin or crop it")
+    return header
+
+
+def _with_open3d(read: Callable[[Any], Any]) -> Any:
+    """Open3D tells of a failure only by printing, and returns whatever it had read by then."""
+    import open3d
+
+    with redirect_stdout(io.StringIO()) as printed:
+        try:
+            loaded = read(open3d)
+        except (RuntimeError, IndexError, ValueError, MemoryError) as error:
+            raise InputError("cannot be read: it is damaged, or not what its extension says") from error
+    if re.search("failed|unable", printed.getvalue(), re.IGNORECASE) or loaded.is_empty():
+        raise InputError("cannot be read: it is empty, cut short, damaged, or not what its extension says")
+    return loaded
+
+
+def _cloud(path: Path, header: bytes, factor: float, viewpoint: Array | None) -> Cloud:
+    loaded = _with_open3d(lambda open3d: open3d.io.read_point_cloud(str(path), format=path.suffix[1:].lower()))
+    points, normals = np.asarray(loaded.points) * factor, np.array(loaded.normals) if loaded.has_normals() else None
+    height, width = _stated(header, rb"HEIGHT"), _stated(header, rb"WIDTH")
+    if height > 1 and height * width == len(points):
+        points = points.reshape(height, width, 3)
+    # PCL writes a viewpoint of zero whether or not it knows one.
+    if viewpoint is None and (
+        stated := re.search(rb"^VIEWPOINT((?: +-?[\d.]+(?:e[-+]?\d+)?){3})", header, re.MULTILINE)
+    ):
+        place = np.array(stated[1].split(), float)
+        viewpoint = place if place.any() else None
+    return Cloud(points, normals, None if viewpoint is None else np.asarray(viewpoint, float) * factor)
+
+
+def _cleaned(vertices: Array, triangles: Array) -> Mesh:
+    """Without stray vertices, which would widen its box, and with those at one place made one."""
+    if len(triangles) and not 0 <= triangles.min() <= triangles.max() < len(vertices):
+        raise InputError("is damaged: a triangle names a vertex that is not there")
+    triangles = triangles[np.isfinite(vertices).all(axis=1)[triangles].all(axis=1)]
+    used = np.flatnonzero(np.bincount(triangles.ravel(), minlength=len(vertices)))
+    used = used[np.lexsort(vertices[used].T)]
+    first = np.ones(len(used), bool)
+    first[1:] = np.diff(vertices[used], axis=0).any(axis=1)
+    numbers = np.zeros(len(vertices), np.int32)
+    numbers[used] = np.cumsum(first) - 1
+    triangles = numbers[triangles]
+    mesh = Mesh(vertices[used[first]], triangles[(triangles != np.roll(triangles, 1, axis=1)).all(axis=1)])
+    if not len(mesh.triangles) or not mesh.areas.any():
+        raise InputError("has no surface: export it with faces")
+    return mesh
+
+
+def _check_size(points: Array, factor: float) -> None:
+    if not len(points):
+        raise InputError("has no valid point")
+    across = float(np.ptp(points, axis=0).max())
+    if _SMALLEST <= across <= _LARGEST:
+        return
+    sizes = {name: across / factor * each for name, each in UNITS.items()}
+    likely = sorted(
+        (name for name, size in sizes.items() if _SMALLEST <= size <= _LARGEST),
+        key=lambda name: (name != "mm", abs(np.log(sizes[name] / _TYPICAL))),
+    )
+    cure = ", or ".join(f"--units {name} for {sizes[name] * 1000:.0f} mm" for name in likely)
+    raise InputError(
+        f"is {across:.3g} m across, but objects are from {_SMALLEST} to {_LARGEST:g} m: its unit is likely another. "
+        f"Pass {cure or '--units with the metres that a unit measures, such as 1000 if it was scaled down twice'}"
+    )

@@ -1,0 +1,34 @@
+"""A small made-up frame that takes an object through the whole flow, so that its code is compiled beforehand."""
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from objrec_ros.frame import Frame, View
+from objrec_ros.geometry.camera import Camera
+from objrec_ros.geometry.mesh import Mesh
+from objrec_ros.geometry.poses import inverse, make_pose
+from objrec_ros.geometry.raster import facing, render
+from objrec_ros.library.known import KnownObject
+from objrec_ros.settings import Settings
+
+
+def rehearsal_frame(known: KnownObject, settings: Settings) -> Frame:
+    """The object before a wall, as depth and as a rig sees it."""
+    shape = known.parts["shape"]
+    mesh, diameter = Mesh(shape["vertices"], shape["triangles"]), float(shape["diameter"])
+    distance = float(np.clip(5 * diameter, 1.5 * settings.stereo.near, max(0.7 * settings.stereo.far, 2 * diameter)))
+    focal = 110 * distance / diameter
+    camera = Camera(320, 240, focal, focal, 159.5, 119.5)
+    turn = Rotation.from_rotvec((0.7, 0.5, 0.2))
+    if known.mesh is not None and known.mesh.one_sided:
+        turn = Rotation.align_vectors([(0, 0, -1)], [mesh.areas @ mesh.face_normals])[0]
+    frame_from_model = make_pose(turn.as_matrix(), (0, 0, distance))
+    images = []
+    for origin in np.array([(0, 0, 0), (0.4, 0, 0), (0, -0.4, 0)]) * diameter:
+        frame_from_camera = make_pose(translation=origin)
+        _, triangles = render(mesh, inverse(frame_from_camera) @ frame_from_model, camera)
+        grey = np.append(70 + 180 * facing(mesh, frame_from_model), 20).astype(np.uint8)
+        images.append(View(grey[triangles], camera, frame_from_camera))
+    depth, _ = render(mesh, frame_from_model, camera)
+    depth[depth == 0] = distance + diameter / 2
+    return Frame(View(depth, camera), tuple(images), target_from_frame=np.eye(4) if settings.target_frame else None)

@@ -1,0 +1,80 @@
+"""The messages of one instant with all that is needed to decode them, which is put off until a frame is wanted."""
+
+import logging
+from dataclasses import dataclass, replace
+from typing import Any
+
+import cv2
+import numpy as np
+
+from objrec_ros.arrays import Array, Pose
+from objrec_ros.errors import InputError, concerning
+from objrec_ros.frame import Frame, View
+from objrec_ros.sensors.calibration import Calibration
+from objrec_ros.sensors.images import decode_depth, decode_grey
+
+_log = logging.getLogger(__name__)
+
+# Metres. Depth in tenths of a millimetre that is read as millimetres puts the whole scene beyond the first.
+_FAR, _NEAR = 4.0, 0.03
+
+
+def is_cloud(message: Any) -> bool:
+    return hasattr(message, "fields")
+
+
+def check_plausible(depth: Array, source: object, cure: str) -> None:
+    sample = depth[::8, ::8]
+    if len(readings := sample[sample > 0]):
+        near, far = np.percentile(readings, (10, 90))
+        if near > _FAR or far < _NEAR:
+            _log.warning(f"{source}: the scene is implausibly {'far' if near > _FAR else 'near'}: {cure}")
+
+
+@dataclass(frozen=True, eq=False)
+class Shot:
+    """One stream's message."""
+
+    message: Any
+    topic: str
+    raw: bool
+    calibration: Calibration | None = None  # a cloud needs none
+    frame_from_sensor: Pose | None = None
+
+    def grey(self) -> View:
+        with concerning(self.topic):
+            try:
+                return self._view(decode_grey(self.message))
+            except cv2.error as error:
+                raise InputError(f"the pixels do not fit their encoding ({error.err})") from None
+
+    def depth(self, depth_scale: float) -> View:
+        with concerning(self.topic):
+            if is_cloud(self.message):
+                from objrec_ros.sensors.clouds import message_view
+
+                view = message_view(self.message)
+                view = replace(view, frame_from_camera=self.frame_from_sensor @ view.frame_from_camera)
+            else:
+                view = self._view(decode_depth(self.message, depth_scale))
+        check_plausible(view.pixels, self.topic, "set `depth_scale` for 16-bit depth; all else must be in metres")
+        return view
+
+    def _view(self, pixels: Array) -> View:
+        assert self.calibration is not None and self.frame_from_sensor is not None
+        return View(*self.calibration.ideal(pixels, self.raw), self.frame_from_sensor)
+
+
+@dataclass(frozen=True, eq=False)
+class Capture:
+    shots: dict[str, Shot]  # by stream
+    stamp_ns: int
+    frame_id: str
+    target_from_frame: Pose | None
+    depth_scale: float
+    epoch: int  # goes up whenever time jumps back
+
+    def frame(self) -> Frame:
+        depth = self.shots["depth"].depth(self.depth_scale) if "depth" in self.shots else None
+        images = tuple(shot.grey() for stream, shot in self.shots.items() if stream != "depth")
+        return Frame(depth, images, self.stamp_ns, self.frame_id, self.target_from_frame)

@@ -1,0 +1,70 @@
+"""Frames from depth images, point clouds, pictures and videos."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from objrec_ros.arrays import Array
+from objrec_ros.errors import InputError, concerning
+from objrec_ros.frame import Frame, View
+from objrec_ros.geometry.camera import Camera
+from objrec_ros.geometry.mesh_files import read_cloud
+from objrec_ros.sensors.calibration import Calibration
+from objrec_ros.sensors.capture import check_plausible
+from objrec_ros.sensors.images import check_pixels, eight_bit, metres, unpack
+
+PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".pgm", ".ppm", ".webp")
+VIDEO_SUFFIXES = (".mp4", ".avi", ".mkv", ".mov", ".webm", ".m4v", ".mpg", ".mpeg")
+
+
+def depth_frame(path: Path, calibration: Calibration, depth_scale: float = 0.001, raw: bool = False) -> Frame:
+    with concerning(path):
+        view = _view(metres(unpack(path.read_bytes()), depth_scale), calibration, raw)
+    check_plausible(view.pixels, path, "pass --units, or set `depth_scale`")
+    return Frame(depth=view)
+
+
+def cloud_frame(path: Path, units: str | float = "m", viewpoint: Array | None = None) -> Frame:
+    from objrec_ros.sensors.clouds import cloud_view
+
+    cloud = read_cloud(path, units, viewpoint)
+    with concerning(path):
+        view = cloud_view(cloud)
+    check_plausible(view.pixels, path, "pass --units")
+    return Frame(depth=view, frame_id="cloud")
+
+
+def picture_frame(path: Path, calibration: Calibration | None = None, raw: bool = False) -> Frame:
+    with concerning(path):
+        grey = unpack(path.read_bytes(), cv2.IMREAD_GRAYSCALE | cv2.IMREAD_ANYDEPTH)
+        if grey.dtype.kind != "u":
+            raise InputError("holds depth, where a camera's picture was expected")
+        return Frame(images=(_view(eight_bit(grey), calibration, raw),))
+
+
+def video_frames(path: Path, calibration: Calibration | None = None, raw: bool = False) -> Iterator[Frame]:
+    with concerning(path):
+        video = cv2.VideoCapture(str(path.resolve(strict=True)))
+        try:
+            check_pixels(int(video.get(cv2.CAP_PROP_FRAME_WIDTH)), int(video.get(cv2.CAP_PROP_FRAME_HEIGHT)))
+            if not video.grab():
+                raise InputError("is not a video that OpenCV can read")
+            while True:
+                grey = cv2.cvtColor(video.retrieve()[1], cv2.COLOR_BGR2GRAY)
+                stamp = round(video.get(cv2.CAP_PROP_POS_MSEC) * 1e6)
+                yield Frame(images=(_view(grey, calibration, raw),), stamp_ns=stamp)
+                if not video.grab():
+                    return
+        finally:
+            video.release()
+
+
+def _view(pixels: Array, calibration: Calibration | None, raw: bool) -> View:
+    height, width = pixels.shape
+    if calibration is None:  # boxes in a picture need no true camera
+        return View(pixels, Camera(width, height, float(width), float(width), (width - 1) / 2, (height - 1) / 2))
+    if (fitted := calibration.fitted(width, height)) is None:
+        raise InputError(f"the calibration {calibration.misfit(width, height)}")
+    return View(*fitted.ideal(pixels, raw), np.eye(4))

@@ -1,0 +1,73 @@
+"""The frames of a bag, assembled as a node would."""
+
+import logging
+from collections.abc import Collection, Iterator, Mapping
+from itertools import islice
+
+from objrec_ros.errors import InputError, concerning
+from objrec_ros.frame import Frame
+from objrec_ros.sensors.assembler import Assembler
+from objrec_ros.sensors.bags import Bag
+from objrec_ros.sensors.capture import Capture
+from objrec_ros.sensors.topics import TopicChooser, is_raw
+from objrec_ros.settings import Settings
+
+_log = logging.getLogger(__name__)
+
+_TF_TYPES = ("tf2_msgs/msg/TFMessage", "tf/msg/tfMessage")
+
+
+class Replay:
+    """Iterates over the frames that serve the senses "depth", "edges" or "image". Skipped ones are logged."""
+
+    def __init__(
+        self, bag: Bag, senses: Collection[str], settings: Settings, topics: Mapping[str, str] | None = None
+    ) -> None:
+        self._bag, self._settings = bag, settings
+        with concerning(bag.path):
+            self._sources = TopicChooser(bag, topics or {}).sources(senses)
+        self._optional = [] if "depth" in senses else ["depth"]
+        self.count = bag.topics[next(iter(self._sources.values())).image].count
+
+    def __iter__(self) -> Iterator[Frame]:
+        assembler, frames = Assembler(list(self._sources), self._settings, self._optional), 0
+        for capture in self._captures(assembler):
+            try:
+                frame = capture.frame()
+            except InputError as error:
+                _log.warning(f"{error}; frame skipped")
+                continue
+            frames += 1
+            yield frame
+        if not frames:
+            raise InputError(f"{self._bag.path}: none of its {self.count} frames could be used")
+
+    def _captures(self, assembler: Assembler) -> Iterator[Capture]:
+        bag, sources = self._bag, self._sources
+        needs_tf = len(sources) > 1 or self._settings.target_frame
+        tf = [name for name, topic in bag.topics.items() if needs_tf and topic.type in _TF_TYPES]
+        # What is sent once may have been recorded after the first images.
+        for _, _, message in bag.messages([name for name in tf if name.endswith("static")]):
+            assembler.add_transforms(message, static=True)
+        infos = [(stream, source.info) for stream, source in sources.items() if source.info]
+        for stream, info in infos:
+            for _, _, message in islice(bag.messages([info]), 1):
+                assembler.add_info(stream, message, info)
+        wanted = {*tf, *(info for _, info in infos), *(source.image for source in sources.values())}
+        for topic, _, message in bag.messages(wanted):
+            if topic in tf:
+                yield from assembler.add_transforms(message, static=topic.endswith("static"))
+            for stream, source in sources.items():
+                if topic == source.info:
+                    yield from assembler.add_info(stream, message, topic)
+                elif topic == source.image:
+                    yield from assembler.add_image(stream, message, topic, is_raw(topic))
+            _log_problems(assembler)
+        yield from assembler.finish()
+        _log_problems(assembler)
+
+
+def _log_problems(assembler: Assembler) -> None:
+    for problem in assembler.problems.elements():
+        _log.warning(problem)
+    assembler.problems.clear()

@@ -1,0 +1,124 @@
+"""Which of a bag's topics carry which stream."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from objrec_ros.errors import InputError
+from objrec_ros.sensors.bags import Bag
+from objrec_ros.sensors.images import DEPTH_ENCODINGS, encoding_of
+
+_IMAGE, _COMPRESSED, _CLOUD, _INFO = (
+    f"sensor_msgs/msg/{name}" for name in ("Image", "CompressedImage", "PointCloud2", "CameraInfo")
+)
+_RIG_WORDS = {"left": "left|infra1|cam0", "right": "right|infra2|cam1", "third": "third|top|cam2"}
+_NOT_DEPTH = "confidence|disparity|amplitude|infra|(?<![a-z])ir(?![a-z])"
+
+
+@dataclass(frozen=True)
+class Source:
+    image: str
+    info: str | None  # None for a cloud
+
+
+def is_raw(topic: str) -> bool:
+    return "rect" not in topic.lower()
+
+
+class TopicChooser:
+    """`chosen` holds the topics that the user named, by stream."""
+
+    def __init__(self, bag: Bag, chosen: Mapping[str, str]) -> None:
+        self._bag = bag
+        self._chosen = {stream: self._existing(topic) for stream, topic in chosen.items()}
+
+    def sources(self, senses: Collection[str]) -> dict[str, Source]:
+        """The leading stream comes first. Depth is added to a camera where it is plain which depth is meant."""
+        topics = {}
+        if "edges" in senses:
+            for stream, words in _RIG_WORDS.items():
+                likely = [topic for topic in self._pictures if re.search(words, topic.lower())]
+                if stream != "third" or likely or stream in self._chosen:
+                    topics[stream] = self._one(stream, likely)
+        elif "image" in senses:
+            topics["camera"] = self._one("camera", self._pictures)
+        if "depth" in senses or ("camera" in topics and "depth" in self._chosen):
+            topics["depth"] = self._one("depth", self._depths or self._of_type(_CLOUD))
+        elif "camera" in topics:
+            registered = [each for each in self._depths if self._is_registered(each, topics["camera"])]
+            topics |= {"depth": registered[0]} if registered else {}
+        return {stream: Source(topic, self._info(topic)) for stream, topic in topics.items()}
+
+    def _existing(self, topic: str) -> str:
+        offered = self._of_type(_IMAGE, _COMPRESSED, _CLOUD)
+        if not (found := [each for each in offered if each.strip("/") == topic.strip("/")]):
+            raise InputError(f"has no images or clouds on {topic}; it has them on: {', '.join(offered) or 'no topic'}")
+        return found[0]
+
+    def _of_type(self, *kinds: str) -> list[str]:
+        return sorted(name for name, topic in self._bag.topics.items() if topic.type in kinds and topic.count)
+
+    def _one(self, stream: str, candidates: list[str]) -> str:
+        if stream in self._chosen:
+            return self._chosen[stream]
+        candidates = self._one_form_each(candidates)
+        if len(candidates) == 1:
+            return candidates[0]
+        option = "--image" if stream == "camera" else f"--{stream}"
+        listed = ", ".join(candidates or self._of_type(_IMAGE, _COMPRESSED, _CLOUD)) or "(it has no images or clouds)"
+        amount = "several topics" if candidates else "no topic"
+        raise InputError(f"has {amount} for the {stream} stream: pick one with {option} TOPIC, from {listed}")
+
+    def _one_form_each(self, topics: list[str]) -> list[str]:
+        """Of the forms of one camera's image, the rectified and uncompressed one."""
+        cameras: dict[str, str] = {}
+        for topic in sorted(topics, key=lambda name: (is_raw(name), self._bag.topics[name].type != _IMAGE)):
+            cameras.setdefault(re.sub(r"/image(_raw|_rect|_color|_mono)*(/compressed\w*)?$", "", topic), topic)
+        return sorted(cameras.values())
+
+    @cached_property
+    def _depths(self) -> list[str]:
+        found = []
+        for topic in self._of_type(_IMAGE, _COMPRESSED):
+            for _, _, message in self._bag.messages([topic]):
+                encoding, name = encoding_of(message), topic.lower()
+                named = "depth" in name and (
+                    encoding in DEPTH_ENCODINGS or not re.search("colou?r|rgb|left|right", name)
+                )
+                if (named or encoding in ("16UC1", "32FC1")) and not re.search(_NOT_DEPTH, name):
+                    found.append(topic)
+                break
+        return found
+
+    @cached_property
+    def _pictures(self) -> list[str]:
+        pictures = [topic for topic in self._of_type(_IMAGE, _COMPRESSED) if topic not in self._depths]
+        return pictures + [
+            topic for topic in self._depths if re.search("left|right|third", topic) and "depth" not in topic
+        ]
+
+    def _is_registered(self, depth: str, camera: str) -> bool:
+        """Whether the two have one frame and one field of view."""
+        from objrec_ros.sensors.calibration import from_camera_info
+
+        try:
+            first, second = (next(self._bag.messages([self._info(each) or ""]))[2] for each in (depth, camera))
+            views = [from_camera_info(info).rectified for info in (first, second)]
+        except (InputError, StopIteration):
+            return False
+        angles = [view.width / view.fx for view in views]
+        return first.header.frame_id == second.header.frame_id and abs(angles[0] - angles[1]) < 0.01
+
+    def _info(self, image: str) -> str | None:
+        """The camera_info beside the image, or else the nearest below."""
+        if self._bag.topics[image].type == _CLOUD:
+            return None
+        namespace = re.sub(r"/[^/]*(/compressed\w*)?$", "", image) if "/" in image else ""
+        namespace = namespace.removesuffix("/image")  # the RealSense SDK's NAME/image/data
+        infos = [each for each in self._of_type(_INFO) if each.startswith(f"{namespace}/") or not namespace]
+        if not infos and len(self._of_type(_INFO)) == len(self._of_type(_IMAGE, _COMPRESSED)) == 1:
+            return self._of_type(_INFO)[0]
+        if not infos:
+            raise InputError(f"has no {namespace}/camera_info for {image}: record it along with the images")
+        return min(infos, key=len)
