@@ -19,7 +19,7 @@ METHODS = {
     "boundary": Method("mesh", "edges", (*_EVERY_MESH, "boundary"), "objrec_ros.boundary.matching:BoundaryProposer"),
     "rbf": Method("pictures", "image", ("rbf",), "objrec_ros.appearance.rbf:RbfDetector"),
     "hierarchical": Method(
-        "pictures", "image", ("hierarchical",), "objrec_ros.appearance.hierarchical:HierarchicalDetector"
+        "pictures", "image", ("rbf", "hierarchical"), "objrec_ros.appearance.hierarchical:HierarchicalDetector"
     ),
 }
 

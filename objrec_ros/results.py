@@ -16,6 +16,7 @@ class Grasp:
     width: float
     score: float
     clearance_checked: bool
+    opening: float = 0.0  # of the fingers on the way in
     index: int = 0  # among the object's learned grasps
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from objrec_ros.settings.appearance import HierarchicalSettings, RbfSettings
-from objrec_ros.settings.arm import GripperSettings, TrackingSettings
+from objrec_ros.settings.arm import GripperSettings, TrackingSettings, WorkspaceSettings
 from objrec_ros.settings.declare import setting
 from objrec_ros.settings.depth import SpinSettings
 from objrec_ros.settings.inputs import InputSettings
@@ -25,4 +25,5 @@ class Settings(InputSettings):
     rbf: RbfSettings = field(default_factory=RbfSettings)
     hierarchical: HierarchicalSettings = field(default_factory=HierarchicalSettings)
     tracking: TrackingSettings = field(default_factory=TrackingSettings)
+    workspace: WorkspaceSettings = field(default_factory=WorkspaceSettings)
     gripper: GripperSettings = field(default_factory=GripperSettings)
