@@ -1,244 +1,160 @@
 """For each edge point of the first image, the edge points of the others that could be the same, and how alike.
 
-Depth is carried as the disparity that the longest baseline would show, so that tolerances are in pixels.
+Depth is carried as the disparity that the longest baseline would show, so that tolerances are in pixels. The kernels
+store every trial and count only the good ones, because a branch on each would be mispredicted half the time.
 """
 
-import math
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from objrec_ros.arrays import Array
-from objrec_ros.boundary.rig import StereoPair
+from objrec_ros.boundary.crossings import Crossings, stretch
+from objrec_ros.boundary.profiles import MOST_TURN, likeness, turn_between
+from objrec_ros.boundary.rig import StereoPair, apply, rectify
 from objrec_ros.boundary.types import Edges
 from objrec_ros.compiled import kernel
 
-CELL = 16  # columns that share a list of crossings
 LEAST_CROSSING = 0.35  # sine of the least angle between an edge and an epipolar line that fixes a depth
-MOST_CANDIDATES = 8
-MOST_TURN = 22  # between matched edges, in 256ths of a circle
-NEAR, MIDDLE, FAR = 1.5, 3.5, 6.0  # pixels to each side of an edge at which its grey levels are read
-BIAS = 0.35
-UNSEEN = 0.15
+LEAST_LIKENESS = 0.1
+UNCONFIRMED = -0.15  # added to the likeness where the remaining camera could see the point but has no such edge
+SETTLED = 1.0  # likeness, summed over two other cameras, that ends the search for a point
 
 CANDIDATE = np.dtype(
-    [("disparity", "f4"), ("weight", "f4"), ("similarity", "f4"), ("partners", "i4", 2)], align=True
+    [
+        ("point", "i4"),
+        ("partners", "i4", 2),  # in the right and the third image, or -1
+        ("disparity", "f4"),
+        ("weight", "f4"),  # 1 / variance of the disparity, for one pixel of error across the edge
+        ("similarity", "f4"),
+    ],
+    align=True,
 )
-CROSSING = np.dtype([("column", "f4"), ("point", "i4")], align=True)
 
 
-class Other(NamedTuple):
-    """Another camera, as the search needs it."""
+@dataclass(frozen=True, eq=False)
+class Partner:
+    """Another camera and what it saw."""
 
-    points: Array
-    normals: Array
-    index: Array
+    pair: StereoPair
+    edges: Edges
     profiles: Array
-    crossings: Array  # of its chains with whole rectified rows
-    cell_starts: Array  # into `crossings`, by row, direction of travel and cell
-    cells: int  # in a row
-    rectified_from_first: Array
-    line_from_first: Array  # takes lines where `rectified_from_first` takes points
-    other_from_first: Array
-    epipole: Array  # for each pixel of disparity
+    crossings: Crossings
     share: float  # of the longest baseline
 
 
-def describe(edges: Edges, roll: float, greys: Array) -> Array:
-    """Eight bytes a point: direction, contrast, and three grey levels a side. `greys` undoes the exposure."""
-    profiles = np.empty((len(edges.points), 8), np.uint8)
-    turn = round(roll * 128 / math.pi)
-    _describe(edges.points, edges.normals, edges.strengths, edges.smoothed, greys, turn, profiles)
-    return profiles
+def find_candidates(
+    points: Array, normals: Array, profiles: Array, partners: Sequence[Partner], least: float, most: float
+) -> tuple[Array, Array]:
+    """Candidates with disparities from `least` to `most`, in the order of their points, and where each point's start.
 
-
-def prepare(edges: Edges, pair: StereoPair, greys: Array, disparity_at_1m: float) -> Other:
-    cells = pair.size[0] // CELL + 1
-    return Other(
-        edges.points,
-        edges.normals,
-        edges.index,
-        describe(edges, pair.roll, greys),
-        *_crossings(edges.points, edges.starts, pair.rectified_from_other, cells, pair.size[1]),
-        cells,
-        pair.rectified_from_first,
-        np.ascontiguousarray(np.linalg.inv(pair.rectified_from_first).T),
-        pair.other_from_first,
-        pair.epipole / disparity_at_1m,
-        pair.disparity_at_1m / disparity_at_1m,
-    )
-
-
-@kernel
-def _apply(matrix: Array, x: float, y: float, z: float) -> tuple[float, float, float]:
-    return (
-        matrix[0, 0] * x + matrix[0, 1] * y + matrix[0, 2] * z,
-        matrix[1, 0] * x + matrix[1, 1] * y + matrix[1, 2] * z,
-        matrix[2, 0] * x + matrix[2, 1] * y + matrix[2, 2] * z,
-    )
+    The camera whose epipolar lines cross the edge more squarely proposes, or else the nearer, and the other one
+    confirms. A point that this leaves in doubt is tried the other way round.
+    """
+    placed = [rectify(partner.pair.rectified_from_first, points, normals) for partner in partners]
+    nearer = int(partners[-1].share < partners[0].share)
+    wanted = np.abs(placed[nearer][:, 2]) + 0.05 >= np.abs(placed[len(partners) - 1 - nearer][:, 2])
+    turns = [(nearer, wanted), (1 - nearer, np.ones(len(points), bool)), (nearer, ~wanted)]
+    doubtful, lists = np.ones(len(points), bool), []
+    for camera, allowed in turns if len(partners) == 2 else turns[:1]:
+        proposer = partners[camera]
+        found = _propose(
+            placed[camera], allowed & doubtful, profiles, proposer.profiles, *proposer.crossings,
+            camera, proposer.share, least, most,
+        )  # fmt: skip
+        if len(partners) == 2:
+            other = partners[1 - camera]
+            epipole = other.pair.epipole * (other.share / other.pair.disparity_at_1m)
+            _confirm(
+                found, points, profiles, other.profiles, other.edges.points, other.edges.normals, other.edges.index,
+                1 - camera, other.pair.other_from_first, epipole, doubtful,
+            )  # fmt: skip
+        lists.append(found)
+    return _by_point(*lists, *[lists[0][:0]] * (3 - len(lists)), len(points))
 
 
 @kernel
-def _grey(image: Array, x: float, y: float) -> int:
-    x, y = min(max(x, 0.0), image.shape[1] - 1.001), min(max(y, 0.0), image.shape[0] - 1.001)
-    column, row, one = np.uint64(np.int32(x)), np.uint64(np.int32(y)), np.uint64(1)
-    right, down = x - np.int32(x), y - np.int32(y)
-    upper = image[row, column] * (1 - right) + image[row, column + one] * right
-    lower = image[row + one, column] * (1 - right) + image[row + one, column + one] * right
-    return np.uint8(upper + (lower - upper) * down + 0.5)
-
-
-@kernel
-def _describe(
-    points: Array, normals: Array, strengths: Array, image: Array, greys: Array, turn: int, profiles: Array
-) -> None:
-    for i in range(len(points)):
-        x, y, nx, ny = points[i, 0], points[i, 1], normals[i, 0], normals[i, 1]
-        sine = min(abs(nx), abs(ny))
-        angle = sine * (40.1 + 10.2 * sine * sine)  # the arcsine in 256ths of a circle
-        angle = 64 - angle if abs(ny) > abs(nx) else angle
-        angle = 128 - angle if nx < 0 else angle
-        profiles[i, 0] = (int(256.5 + math.copysign(angle, ny)) - turn) & 255
-        for place, reach in enumerate((NEAR, MIDDLE, FAR)):
-            profiles[i, 2 + place] = greys[_grey(image, x + reach * nx, y + reach * ny)]
-            profiles[i, 5 + place] = greys[_grey(image, x - reach * nx, y - reach * ny)]
-        profiles[i, 1] = max(np.int64(profiles[i, 2]) - np.int64(profiles[i, 5]), 0)
-
-
-@kernel
-def _crossings(points: Array, starts: Array, rectified: Array, cells: int, rows: int) -> tuple[Array, Array]:
-    found, keys = np.empty(2 * len(points), CROSSING), np.empty(2 * len(points), np.int32)
-    cell_starts, count = np.zeros(2 * rows * cells + 2, np.int32), 0
-    for chain in range(len(starts) - 1):
-        last_u, last_v = 0.0, 0.0
-        for i in range(starts[chain], starts[chain + 1]):
-            u, v, w = _apply(rectified, points[i, 0], points[i, 1], 1.0)
-            u, v = u / w, v / w
-            if i > starts[chain] and w > 0 and 0 <= min(u, last_u) and max(u, last_u) < cells * CELL:
-                for row in range(max(math.ceil(min(v, last_v)), 0), min(math.ceil(max(v, last_v)), rows)):
-                    along = (row - last_v) / (v - last_v)
-                    if count < len(keys):
-                        column = last_u + along * (u - last_u)
-                        found[count].column, found[count].point = column, i - (along < 0.5)
-                        keys[count] = (2 * row + (v < last_v)) * cells + int(column) // CELL
-                        cell_starts[keys[count] + 2] += 1
-                        count += 1
-            last_u, last_v = u, v
-    for cell in range(2, len(cell_starts)):
-        cell_starts[cell] += cell_starts[cell - 1]
-    crossings = np.empty(count, CROSSING)
-    for i in range(count):
-        crossings[cell_starts[keys[i] + 1]] = found[i]
-        cell_starts[keys[i] + 1] += 1
-    return crossings, cell_starts
-
-
-@kernel
-def _likeness(own: Array, i: int, others: Array, j: int) -> float:
-    """1 - dI / I_max of eq. 3. One side of an outline is background that shifts, so the better side counts most."""
-    a, b = np.uint32(i), np.uint32(j)
-    turn = abs(np.int64(np.int8(own[a, 0] - others[b, 0])))
-    if turn > MOST_TURN:
-        return -1.0
-    bright = dark = 0
-    for place in range(3):
-        bright += abs(np.int32(own[a, 2 + place]) - np.int32(others[b, 2 + place]))
-        dark += abs(np.int32(own[a, 5 + place]) - np.int32(others[b, 5 + place]))
-    most = 24.0 + 0.4 * own[a, 1] + 0.1 * own[a, 2]
-    return 1.0 - (min(bright, dark) + 0.3 * min(max(bright, dark), most)) / most - turn * (0.5 / MOST_TURN)
-
-
-@kernel
-def _rectify(other: Other, x: float, y: float, nx: float, ny: float) -> tuple[float, float, float, float, float]:
-    """Column, row, rectified depth for each unit of depth, and the unit normal."""
-    u, v, w = _apply(other.rectified_from_first, x, y, 1.0)
-    across, down, _ = _apply(other.line_from_first, nx, ny, -nx * x - ny * y)
-    scale = 1 / math.sqrt(across * across + down * down)
-    return u / w, v / w, w, across * scale, down * scale
+def _propose(
+    placed: Array, wanted: Array, own: Array, others: Array, crossings: Array, starts: Array,
+    camera: int, share: float, least: float, most: float,
+) -> Array:  # fmt: skip
+    runs, columns = np.empty((len(placed), 3), np.int32), np.empty(len(placed), np.float32)
+    searches = room = 0
+    for i in range(len(placed)):
+        v, across, rate = placed[i, 1], placed[i, 2], share * placed[i, 4]
+        if wanted[i] and abs(across) > LEAST_CROSSING and 0 <= v < len(starts) - 1:
+            row = int(v + 0.5)
+            u = columns[i] = placed[i, 0] - (row - v) * placed[i, 3] / across
+            first, end = stretch(starts, row, across > 0, u - most * rate, u - least * rate)
+            runs[searches, 0], runs[searches, 1], runs[searches, 2] = i, first, end
+            searches, room = searches + 1, room + end - first
+    trials, count = np.empty((room + 1, 2), np.uint32), 0
+    for search in range(searches):
+        i = np.uint32(runs[search, 0])
+        for slot in range(runs[search, 1], runs[search, 2]):
+            trials[np.uint32(count), 0], trials[np.uint32(count), 1] = i, slot
+            count += turn_between(own[i, 0], others[np.uint32(crossings[np.uint32(slot)].point), 0]) <= MOST_TURN
+    found, kept = np.empty(count + 1, CANDIDATE), 0
+    for trial in range(count):
+        i, crossing, new = trials[trial, 0], crossings[trials[trial, 1]], found[np.uint32(kept)]
+        rate = share * placed[i, 4]
+        disparity, alike = (columns[i] - crossing.column) / rate, likeness(own, i, others, crossing.point)
+        new.point, new.disparity, new.weight, new.similarity = i, disparity, (placed[i, 2] * rate) ** 2, alike
+        new.partners[camera & 1], new.partners[~camera & 1] = crossing.point, -1
+        kept += (alike > LEAST_LIKENESS) & (least <= disparity) & (disparity <= most)
+    return found[:kept]
 
 
 @kernel
 def _confirm(
-    other: Other, profiles: Array, i: int, x: float, y: float, disparity: float, weight: float
-) -> tuple[int, float, float, float]:
-    """The edge point where the remaining camera should see this one: index, likeness, new disparity and weight."""
-    u, v, w = _apply(other.other_from_first, x, y, 1.0)
-    ex, ey, ez = other.epipole[0], other.epipole[1], other.epipole[2]
-    w = 1 / (w + disparity * ez)
-    u, v = (u + disparity * ex) * w, (v + disparity * ey) * w
-    if not (w > 0 and 3 < u < other.index.shape[1] - 4 and 3 < v < other.index.shape[0] - 4):
-        return -1, 0.0, disparity, weight
-    column, row = int(u + 0.5), int(v + 0.5)
-    best, most, moved, gained = -1, -UNSEEN, 0.0, 0.0
-    for dx, dy in ((0, 0), (-1, 0), (1, 0), (0, -1), (0, 1)):
-        j = other.index[np.uint32(row + dy), np.uint32(column + dx)]
-        if j < 0:
-            continue
-        likeness = _likeness(profiles, i, other.profiles, np.int64(j))
-        if likeness > 0:
-            nx, ny = other.normals[j, 0], other.normals[j, 1]
-            off = nx * (other.points[j, 0] - u) + ny * (other.points[j, 1] - v)
-            rate = (nx * (ex - u * ez) + ny * (ey - v * ez)) * w
-            likeness -= off * off * weight / (weight + rate * rate)
-            if likeness > most:
-                best, most, moved, gained = j, likeness, off * rate, rate * rate
-                break
-    return best, most, disparity + moved / (weight + gained), weight + gained
+    found: Array, own_points: Array, own: Array, others: Array, points: Array, normals: Array, index: Array,
+    camera: int, other_from_first: Array, epipole: Array, doubtful: Array,
+) -> None:  # fmt: skip
+    """Look for each candidate where the remaining camera should see it; an edge there sharpens the disparity."""
+    (height, width), cells, (ex, ey, ez) = index.shape, index.reshape(-1), epipole
+    seen, places, count = np.empty((len(found) + 1, 2), np.int32), np.empty((len(found) + 1, 3), np.float32), 0
+    for slot in range(len(found)):
+        i, disparity = np.uint32(found[slot].point), found[slot].disparity
+        u, v, w = apply(other_from_first, own_points[i, 0], own_points[i, 1], 1.0)
+        w = 1 / (w + disparity * ez)
+        u, v = (u + disparity * ex) * w, (v + disparity * ey) * w
+        if w > 0 and 3 < u < width - 4 and 3 < v < height - 4:
+            cell = int(v + 0.5) * width + int(u + 0.5)
+            j = cells[np.uint32(cell)]
+            beside = max(cells[np.uint32(cell - 1)], cells[np.uint32(cell + 1)])
+            above = max(cells[np.uint32(cell - width)], cells[np.uint32(cell + width)])
+            j = max(j, max(beside, above) | ~(j >> 31))  # a neighbour only if the pixel itself has none
+            found[slot].similarity += UNCONFIRMED
+            new = np.uint32(count)
+            seen[new, 0], seen[new, 1], places[new, 0], places[new, 1], places[new, 2] = slot, j, u, v, w
+            count += j >= 0
+    for trial in range(count):
+        candidate, j = found[np.uint32(seen[trial, 0])], np.uint32(seen[trial, 1])
+        u, v, w, nx, ny = places[trial, 0], places[trial, 1], places[trial, 2], normals[j, 0], normals[j, 1]
+        off = nx * (points[j, 0] - u) + ny * (points[j, 1] - v)
+        rate = (nx * (ex - u * ez) + ny * (ey - v * ez)) * w  # pixels across the edge for one of disparity
+        weight = candidate.weight + rate * rate
+        alike = likeness(own, candidate.point, others, j) - off * off * candidate.weight / weight
+        if alike > UNCONFIRMED:
+            candidate.partners[camera & 1], candidate.weight = j, weight
+            candidate.disparity += off * rate / weight
+            candidate.similarity += alike - UNCONFIRMED
+            doubtful[np.uint32(candidate.point)] &= candidate.similarity < SETTLED
 
 
 @kernel
-def find_candidates(
-    points: Array, normals: Array, profiles: Array, right: Other, third: Other, cameras: int, least: float, most: float
-) -> tuple[Array, Array]:
-    """Candidates with disparities from `least` to `most`, and where each point's start."""
-    found, starts = np.empty(MOST_CANDIDATES * len(points), CANDIDATE), np.zeros(len(points) + 1, np.int32)
-    count = 0
-    for i in range(len(points)):
-        x, y, nx, ny = points[i, 0], points[i, 1], normals[i, 0], normals[i, 1]
-        in_right, in_third = _rectify(right, x, y, nx, ny), _rectify(third, x, y, nx, ny)
-        # The camera whose epipolar lines cross the edge more squarely proposes; of two alike, the nearer.
-        lead = int(abs(in_third[3]) - abs(in_right[3]) > 0.1 * (third.share - right.share))
-        first, settled = count, False
-        for attempt in range(cameras - 1):
-            camera = lead ^ attempt
-            u, v, depth, across, down = in_third if camera else in_right
-            proposer, checker = (third, right) if camera else (right, third)
-            row = int(v + 0.5)
-            if settled or abs(across) < LEAST_CROSSING or depth <= 0 or v < 0:
-                continue
-            line = (2 * row + (across > 0)) * proposer.cells
-            if line >= len(proposer.cell_starts) - 2:
-                continue
-            u -= (row - v) * down / across
-            rate = proposer.share / depth
-            low, high = u - most * rate, u - least * rate
-            begin = proposer.cell_starts[line + min(max(int(low) // CELL, 0), proposer.cells)]
-            end = proposer.cell_starts[line + min(max(int(high) // CELL + 1, 0), proposer.cells)]
-            for slot in range(begin, end):
-                crossing = proposer.crossings[np.uint32(slot)]
-                if not low <= crossing.column <= high:
-                    continue
-                similarity = _likeness(profiles, i, proposer.profiles, np.int64(crossing.point))
-                if similarity <= 0:
-                    continue
-                disparity, weight, partner = (u - crossing.column) / rate, (across * rate) ** 2, -1
-                if cameras == 3:
-                    partner, more, disparity, weight = _confirm(checker, profiles, i, x, y, disparity, weight)
-                    similarity += more
-                    settled |= similarity > 1
-                similarity -= BIAS
-                place = count
-                for earlier in range(first, count):
-                    if abs(found[earlier].disparity - disparity) < 1:
-                        place = earlier
-                if place == first + MOST_CANDIDATES:
-                    place = first
-                    for earlier in range(first, count):
-                        place = earlier if found[earlier].similarity < found[place].similarity else place
-                if place == count or similarity > found[place].similarity:
-                    new = found[place]
-                    new.disparity, new.weight, new.similarity = disparity, weight, similarity
-                    new.partners[camera], new.partners[1 - camera] = crossing.point, partner
-                    count += place == count
-        starts[i + 1] = count
-    return found[:count], starts
+def _by_point(first: Array, second: Array, third: Array, points: int) -> tuple[Array, Array]:
+    starts = np.zeros(points + 1, np.int32)
+    for found in (first, second, third):
+        for slot in range(len(found)):
+            starts[np.uint32(found[slot].point)] += 1
+    for i in range(points):
+        starts[i + 1] += starts[i]
+    merged = np.empty(starts[points], CANDIDATE)
+    for found in (first, second, third):
+        for slot in range(len(found)):
+            i = np.uint32(found[slot].point)
+            starts[i] -= 1
+            merged[np.uint32(starts[i])] = found[slot]
+    return merged, starts

@@ -11,19 +11,19 @@ from objrec_ros.boundary.types import Edges
 from objrec_ros.compiled import kernel
 from objrec_ros.settings.stereo import StereoSettings
 
-SOBEL_GAIN = 128.0  # the 5x5 operator's answer to a ramp of one grey level a pixel
+SOBEL_GAIN = 8.0  # the operator's answer to a ramp of one grey level a pixel
 NOISE_FLOOR = 1.4  # least strong gradient for each grey level of noise: seven standard deviations
 WEAK_SHARE = 0.5  # of the strong threshold
-DARK = 48.0  # thresholds grow in proportion to the grey level plus this
+DARK, MID_GREY = 96.0, 128.0  # up to mid-grey, thresholds are in proportion to the grey level plus DARK
 
 
 def find_edges(pixels: Array, settings: StereoSettings) -> Edges:
     pixels = np.require(pixels, np.uint8, "C")
     smoothed = cv2.GaussianBlur(pixels, (3, 3), 0)
-    fx, fy = (cv2.Sobel(pixels, cv2.CV_16S, dx, 1 - dx, ksize=5) for dx in (1, 0))
+    fx, fy = cv2.spatialGradient(smoothed)
     floor = NOISE_FLOOR * _noise(pixels) * SOBEL_GAIN
     state = np.full(pixels.shape, BORDER, np.uint8)
-    _mark_ridges(fx, fy, smoothed, settings.edge_strength * SOBEL_GAIN / (128 + DARK), floor, state)
+    _mark_ridges(fx, fy, smoothed, settings.edge_strength * SOBEL_GAIN / (MID_GREY + DARK), floor, state)
     cells, starts, closed = trace_chains(fx.ravel(), fy.ravel(), state.ravel(), pixels.shape[1], settings.min_boundary)
     points, normals = np.empty((2, len(cells), 2), np.float32)
     strengths, index = np.empty(len(cells), np.float32), np.full(pixels.shape, -1, np.int32)
@@ -59,7 +59,7 @@ def _mark_ridges(fx: Array, fy: Array, smoothed: Array, share: float, floor: flo
             across = (square > here[x - 1]) & (square >= here[x + 1])
             down = (square > above[x]) & (square >= below[x])
             peak = (upright & across) | (down & ~upright)
-            strong = max(slope * (np.float32(grey[x]) + dark), least)
+            strong = max(slope * (min(np.float32(grey[x]), np.float32(MID_GREY)) + dark), least)
             strong *= strong
             marks[x] = WEAK * (peak & (square > weak * strong)) + STRONG * (peak & (square > strong))
 

@@ -1,11 +1,13 @@
 """The epipolar geometry of the first camera with each other one. Edge points are rectified, never the images."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from objrec_ros.arrays import Array
+from objrec_ros.compiled import kernel
 from objrec_ros.errors import InputError
 from objrec_ros.frame import View
 from objrec_ros.geometry.poses import inverse, unit
@@ -36,19 +38,41 @@ class StereoPair:
         first, other = self.rectified_from_first, self.rectified_from_other
         return float(np.arctan2(first[1, 0], first[1, 1]) - np.arctan2(other[1, 0], other[1, 1]))
 
-    def shifted(self, offset: Array) -> "StereoPair":
-        """The pair whose other image shows everything `offset` pixels from where this one expects it."""
-        move, back = np.eye(3), np.eye(3)
-        move[:2, 2], back[:2, 2] = offset, -offset
-        return StereoPair(
-            self.rectified_from_first,
-            self.rectified_from_other @ back,
-            move @ self.other_from_first,
-            move @ self.epipole,
-            self.baseline,
-            self.disparity_at_1m,
-            self.size,
+    def shifted(self, columns: float, rows: float) -> "StereoPair":
+        """The pair whose other image, rectified, shows everything this much further on than this one expects."""
+        move = np.array([[1, 0, columns], [0, 1, rows], [0, 0, 1]])
+        in_pixels = np.linalg.solve(self.rectified_from_other, move @ self.rectified_from_other)
+        return replace(
+            self,
+            rectified_from_first=move @ self.rectified_from_first,
+            other_from_first=in_pixels @ self.other_from_first,
+            epipole=in_pixels @ self.epipole,
         )
+
+
+@kernel
+def apply(matrix: Array, x: float, y: float, z: float) -> tuple[float, float, float]:
+    return (
+        matrix[0, 0] * x + matrix[0, 1] * y + matrix[0, 2] * z,
+        matrix[1, 0] * x + matrix[1, 1] * y + matrix[1, 2] * z,
+        matrix[2, 0] * x + matrix[2, 1] * y + matrix[2, 2] * z,
+    )
+
+
+@kernel
+def rectify(rectified: Array, points: Array, normals: Array) -> Array:
+    """Rows of column, row, unit normal, and depth over rectified depth, which scales the disparity."""
+    (a, b, c), (d, e, f), (g, h, k) = rectified[0], rectified[1], rectified[2]
+    placed = np.empty((len(points), 5), np.float32)
+    for i in range(len(points)):
+        x, y, nx, ny = points[i, 0], points[i, 1], normals[i, 0], normals[i, 1]
+        scale = 1 / max(g * x + h * y + k, 1e-3)
+        u, v = (a * x + b * y + c) * scale, (d * x + e * y + f) * scale
+        along = g * ny - h * nx
+        du, dv = a * ny - b * nx - u * along, d * ny - e * nx - v * along  # the tangent
+        length = 1 / math.sqrt(du * du + dv * dv)
+        placed[i, 0], placed[i, 1], placed[i, 2], placed[i, 3], placed[i, 4] = u, v, -dv * length, du * length, scale
+    return placed
 
 
 def stereo_pairs(views: Sequence[View]) -> list[StereoPair]:
@@ -74,7 +98,9 @@ def _pair(first: View, other: View, name: str) -> StereoPair:
             "Check that the images' frames are optical frames (z forward, x right, y down)."
         )
     forward = unit(forward)
-    turned_from_first = np.array([(ax, ay, az), np.array([[0, az, -ay], [-az, 0, ax], [ay, -ax, 0]]) @ forward, forward])
+    turned_from_first = np.array(
+        [(ax, ay, az), np.array([[0, az, -ay], [-az, 0, ax], [ay, -ax, 0]]) @ forward, forward]
+    )
     first_rays, other_rays = np.linalg.inv(first.camera.matrix), np.linalg.inv(other.camera.matrix)
     turned_from_other = turned_from_first @ rotation @ other_rays
     width, height, focal = other.camera.width, other.camera.height, first.camera.fx

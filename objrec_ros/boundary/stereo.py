@@ -1,67 +1,83 @@
 """Segment-based stereo: two or three grey images in, 3-D boundaries out."""
 
 from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from objrec_ros.arrays import Array
-from objrec_ros.boundary import paths
-from objrec_ros.boundary.candidates import describe, find_candidates, prepare
+from objrec_ros.boundary.calibration import check_calibration
+from objrec_ros.boundary.candidates import Partner, find_candidates
+from objrec_ros.boundary.crossings import find_crossings
 from objrec_ros.boundary.edges import find_edges
+from objrec_ros.boundary.paths import score_paths
+from objrec_ros.boundary.profiles import describe
 from objrec_ros.boundary.rig import stereo_pairs
 from objrec_ros.boundary.segments import cut_segments
-from objrec_ros.boundary.triangulation import matched_segments, smooth
-from objrec_ros.boundary.types import Boundaries, Edges
-from objrec_ros.compiled import in_parallel, in_slices
+from objrec_ros.boundary.triangulation import matched_segments, smooth, triangulate
+from objrec_ros.boundary.types import Boundaries, Edges, Segments
+from objrec_ros.boundary.uniqueness import one_to_one
+from objrec_ros.compiled import THREADS, in_parallel
+from objrec_ros.errors import InputError
 from objrec_ros.frame import View
 from objrec_ros.geometry.camera import Camera
-from objrec_ros.geometry.poses import make_pose, transform
+from objrec_ros.geometry.poses import make_pose
 from objrec_ros.settings.stereo import StereoSettings
 
-LEAST_DISPARITY = 1.0
+LEAST_DISPARITY = 1.0  # pixels; anything further has no depth to speak of
+BLOCK = 8000  # points whose candidates fit in a core's cache
 
 
 def reconstruct(views: Sequence[View], settings: StereoSettings, edges: Sequence[Edges] | None = None) -> Boundaries:
     """`edges` saves finding them again, where the caller has those of each view."""
     pairs = stereo_pairs(views)
-    edges = edges or in_parallel(lambda view: find_edges(view.pixels, settings), views)
-    first = edges[0]
     disparity_at_1m = max(pair.disparity_at_1m for pair in pairs)
-    most = disparity_at_1m / (settings.near or max(pair.baseline for pair in pairs))
-    least = disparity_at_1m / settings.far if settings.far else -1.0
-    greys = np.arange(256, dtype=np.uint8)
-    tables = [np.clip(greys * views[0].pixels.mean() / max(v.pixels.mean(), 1) + 0.5, 0, 255).astype("u1") for v in views[1:]]
-    others = [prepare(e, pair, table, disparity_at_1m) for e, pair, table in zip(edges[1:], pairs, tables, strict=True)]
-    segments, profiles = cut_segments(first), describe(first, 0.0, greys)
+    near = settings.near or max(pair.baseline for pair in pairs)
+    if 0 < settings.far <= near:
+        raise InputError(f"stereo.far ({settings.far:g} m) must be beyond stereo.near ({near:g} m).")
+    # Without a limit the search goes beyond the horizon, so that distant edges find their own partners.
+    least, most = disparity_at_1m / settings.far if settings.far else -1.0, disparity_at_1m / near
+
+    def look(camera: int) -> Any:
+        seen = edges[camera] if edges else find_edges(views[camera].pixels, settings)
+        if camera == 0:
+            return seen, describe(seen, 0.0), cut_segments(seen)
+        pair = pairs[camera - 1]
+        share = pair.disparity_at_1m / disparity_at_1m
+        return Partner(pair, seen, describe(seen, pair.roll), find_crossings(seen, pair), share)
+
+    (first, profiles, segments), *partners = in_parallel(look, range(len(views)))
+    check = check_calibration(first, profiles, partners, least, most, settings.max_epipolar_error)
+    disparities, weights = _match(first, profiles, segments, check.partners, least, most)
+    disparities, weights = smooth(disparities, weights, first.starts)
+    sources = np.flatnonzero((weights > 0) & (disparities >= max(least, LEAST_DISPARITY)))
+    disparities = disparities[sources]
+    points, errors = triangulate(views[0], first.points, sources, disparities, weights, disparity_at_1m)
+    all_edges = (first, *(partner.edges for partner in partners))
+    matched = matched_segments(segments, sources, disparities)
+    return Boundaries(points, sources, errors, matched, all_edges, check.error, check.warning)
+
+
+def _match(
+    first: Edges, profiles: Array, segments: Segments, partners: Sequence[Partner], least: float, most: float
+) -> tuple[Array, Array]:
+    """Disparity and weight of each point of the first image. Threads share it out in blocks of whole chains."""
     segment_of = segments.of_points
     chain_of = np.repeat(np.arange(len(first.closed), dtype=np.int32), np.diff(first.starts))
 
-    def match(chains: slice) -> Array:
-        own = slice(first.starts[chains.start], first.starts[chains.stop])
+    def search(ends: tuple[int, int]) -> tuple[int, Array, Array]:
+        own = slice(*ends)
         candidates, starts = find_candidates(
-            first.points[own], first.normals[own], profiles[own], others[0], others[-1], len(views), least, most
+            first.points[own], first.normals[own], profiles[own], partners, least, most
         )
-        segment_pairs, pair_of = paths.form_pairs(candidates, starts, segment_of[own])
-        paths.best_paths(segment_pairs, chain_of[own])
-        return paths.choose(candidates, starts, segment_pairs, pair_of)
+        score_paths(candidates, starts, segment_of[own], chain_of[own])
+        return own.start, candidates, starts
 
-    matches = np.concatenate(in_slices(match, len(first.closed)))
-    for camera, other in enumerate(others):
-        paths.keep_one_to_one(matches, camera, len(other.points))
-    disparities, weights = smooth(matches, first.starts)
-    sources = np.flatnonzero((weights > 0) & (disparities >= max(least, LEAST_DISPARITY))).astype(np.int32)
-    disparities = disparities[sources]
-    depths = disparity_at_1m / disparities
-    rays = views[0].camera.rays(*first.points[sources].T.astype(float))
-    return Boundaries(
-        transform(views[0].frame_from_camera, rays * depths[:, None]),
-        sources,
-        depths / (disparities * np.sqrt(weights[sources])),
-        matched_segments(segments, sources, disparities),
-        tuple(edges),
-        0.0,
-        "",
-    )
+    blocks = THREADS * (len(first.points) // (THREADS * BLOCK) + 1)
+    cuts = first.starts[np.searchsorted(first.starts, np.arange(blocks + 1) * len(first.points) // blocks)]
+    found = in_parallel(search, pairwise(cuts.tolist()))
+    return one_to_one(found, first.points, first.index.shape, [len(partner.profiles) for partner in partners])
 
 
 def warm_up() -> None:

@@ -3,8 +3,10 @@
 import numpy as np
 
 from objrec_ros.arrays import Array
+from objrec_ros.boundary.rig import apply
 from objrec_ros.boundary.types import PointKind, Segments
 from objrec_ros.compiled import kernel
+from objrec_ros.frame import View
 
 REACH = 3  # points to each side that share in a disparity
 LONGEST_FILL = 5  # unmatched points between two that agree
@@ -15,18 +17,16 @@ NEAR_END = 2  # unmatched points at a segment's end that do not cost it its feat
 
 
 @kernel
-def smooth(matches: Array, chain_starts: Array) -> tuple[Array, Array]:
+def smooth(raw: Array, raw_weights: Array, chain_starts: Array) -> tuple[Array, Array]:
     """Disparity and weight of each point; the weight is 0 where there is none."""
-    raw, raw_weights = np.zeros(len(matches), np.float32), np.zeros(len(matches), np.float32)
-    disparities, weights = np.zeros(len(matches), np.float32), np.zeros(len(matches), np.float32)
+    disparities, weights = np.zeros(len(raw), np.float32), np.zeros(len(raw), np.float32)
     for chain in range(len(chain_starts) - 1):
         first, last, end = -1, -1, chain_starts[chain + 1]
         for i in range(chain_starts[chain], end + 1):
-            if i < end and matches[i].similarity <= 0:
+            if i < end and raw_weights[i] == 0:
                 continue
             gap = i - last
             if i < end:
-                raw[i], raw_weights[i] = matches[i].disparity, matches[i].weight
                 if last >= 0 and gap <= LONGEST_FILL + 1 and abs(raw[i] - raw[last]) < JUMP:
                     for between in range(last + 1, i):
                         raw[between] = raw[last] + (raw[i] - raw[last]) * (between - last) / gap
@@ -51,6 +51,28 @@ def _smooth_run(raw: Array, raw_weights: Array, first: int, last: int, dispariti
             mean, trend = mean + value, trend + value * step
         disparities[i] = (mean * spread - trend * moment) / (total * spread - moment * moment)
         weights[i] = raw_weights[i]
+
+
+def triangulate(
+    view: View, pixels: Array, sources: Array, disparities: Array, weights: Array, disparity_at_1m: float
+) -> tuple[Array, Array]:
+    """The points in the frame behind `pixels[sources]`, and their errors of depth."""
+    ray_from_pixel = view.frame_from_camera[:3, :3] @ np.linalg.inv(view.camera.matrix)
+    origin = view.frame_from_camera[:3, 3].astype(float)
+    return _triangulate(ray_from_pixel, origin, pixels, sources, disparities, weights, disparity_at_1m)
+
+
+@kernel
+def _triangulate(
+    rays: Array, origin: Array, pixels: Array, sources: Array, disparities: Array, weights: Array, at_1m: float
+) -> tuple[Array, Array]:
+    points, errors = np.empty((len(sources), 3)), np.empty(len(sources), np.float32)
+    for i in range(len(sources)):
+        source, depth = sources[i], at_1m / disparities[i]
+        x, y, z = apply(rays, pixels[source, 0] * depth, pixels[source, 1] * depth, depth)
+        points[i, 0], points[i, 1], points[i, 2] = origin[0] + x, origin[1] + y, origin[2] + z
+        errors[i] = depth / (disparities[i] * np.sqrt(weights[source]))
+    return points, errors
 
 
 def matched_segments(segments: Segments, sources: Array, disparities: Array) -> Segments:

@@ -1,0 +1,77 @@
+"""What an edge point looks like, and how alike two of them are."""
+
+import math
+
+import cv2
+import numpy as np
+
+from objrec_ros.arrays import Array
+from objrec_ros.boundary.types import Edges
+from objrec_ros.compiled import kernel
+
+NEAR, MIDDLE, FAR = 1.5, 3.5, 6.0  # pixels to each side of an edge at which its grey levels are read
+MOST_TURN = 22  # between matched edges, in 256ths of a circle
+
+
+def describe(edges: Edges, roll: float) -> Array:
+    """Eight bytes a point: direction less `roll`, contrast, three grey levels on the bright side, three on the dark."""
+    margin = math.ceil(FAR) + 1
+    padded = cv2.copyMakeBorder(edges.smoothed, margin, margin, margin, margin, cv2.BORDER_REPLICATE)
+    return _describe(edges.points, edges.normals, padded, margin, round(roll * 128 / math.pi))
+
+
+def exposed(profiles: Array, gain: float) -> Array:
+    """The profiles of the same image, `gain` times as bright."""
+    brighter = cv2.convertScaleAbs(profiles, alpha=gain) if len(profiles) else profiles
+    brighter[:, 0] = profiles[:, 0]
+    return brighter
+
+
+@kernel
+def _nearest(image: Array, x: float, y: float) -> int:
+    return image[np.uint32(np.int32(y + 0.5)), np.uint32(np.int32(x + 0.5))]
+
+
+@kernel
+def _bilinear(image: Array, x: float, y: float) -> int:
+    x, y = np.int32(16 * x + 0.5), np.int32(16 * y + 0.5)
+    column, row, right, down, one = np.uint64(x >> 4), np.uint64(y >> 4), x & 15, y & 15, np.uint64(1)
+    upper = image[row, column] * (16 - right) + image[row, column + one] * right
+    lower = image[row + one, column] * (16 - right) + image[row + one, column + one] * right
+    return (upper * (16 - down) + lower * down + 128) >> 8
+
+
+@kernel
+def _describe(points: Array, normals: Array, image: Array, margin: int, roll: int) -> Array:
+    profiles = np.empty((len(points), 8), np.uint8)
+    for i in range(len(points)):
+        x, y, nx, ny = points[i, 0] + margin, points[i, 1] + margin, normals[i, 0], normals[i, 1]
+        lean = abs(ny) - abs(nx)
+        angle = 32 + lean * (28.4 + 3.6 * lean * lean)  # from the x axis, in 256ths of a circle
+        angle = 64 - math.copysign(64 - angle, nx)
+        profiles[i, 0] = (int(256.5 + math.copysign(angle, ny)) - roll) & 255
+        bright, dark = _bilinear(image, x + NEAR * nx, y + NEAR * ny), _bilinear(image, x - NEAR * nx, y - NEAR * ny)
+        profiles[i, 1], profiles[i, 2], profiles[i, 5] = max(bright - dark, 0), bright, dark
+        profiles[i, 3] = _nearest(image, x + MIDDLE * nx, y + MIDDLE * ny)
+        profiles[i, 4] = _nearest(image, x + FAR * nx, y + FAR * ny)
+        profiles[i, 6] = _nearest(image, x - MIDDLE * nx, y - MIDDLE * ny)
+        profiles[i, 7] = _nearest(image, x - FAR * nx, y - FAR * ny)
+    return profiles
+
+
+@kernel
+def turn_between(first: int, second: int) -> int:
+    return abs(((np.int64(first) - np.int64(second) + 128) & 255) - 128)
+
+
+@kernel
+def likeness(own: Array, i: int, others: Array, j: int) -> float:
+    """1 - dI / I_max of eq. 3. One side of an outline is background that shifts, so the better side counts most."""
+    a, b = np.uint32(i), np.uint32(j)
+    bright = dark = 0
+    for place in range(3):
+        bright += abs(np.int64(own[a, 2 + place]) - np.int64(others[b, 2 + place]))
+        dark += abs(np.int64(own[a, 5 + place]) - np.int64(others[b, 5 + place]))
+    most = 240 + 4 * np.int64(own[a, 1]) + np.int64(own[a, 2])  # tenths of a grey level
+    difference = 10 * min(bright, dark) + 0.3 * min(10 * max(bright, dark), most)
+    return 1 - difference / most - turn_between(own[a, 0], others[b, 0]) * (0.5 / MOST_TURN)
