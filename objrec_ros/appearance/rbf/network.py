@@ -10,12 +10,17 @@ _MERGE_BELOW = 0.6  # the distance between two centres, over the typical spread
 
 
 def squared_distances(patterns: Array, centres: Array) -> Array:
-    lengths = np.einsum("ij,ij->i", patterns, patterns)[:, None] + np.einsum("ij,ij->i", centres, centres)
-    return np.maximum(lengths - 2 * (patterns @ centres.T), 0)
+    return np.maximum(_powers(patterns)[:, None] + _powers(centres) - 2 * (patterns @ centres.T), 0)
 
 
-def hidden_layer(patterns: Array, centres: Array, widths: Array) -> Array:
-    return np.exp(squared_distances(patterns, centres) / (-2 * widths**2))
+class HiddenLayer:
+    def __init__(self, centres: Array, widths: Array) -> None:
+        self._doubled, self._powers = np.ascontiguousarray(2 * centres.T), _powers(centres)
+        self._sharpness = 1 / (2 * widths**2)
+
+    def __call__(self, patterns: Array) -> Array:
+        """exp(-|pattern - centre|^2 / 2 width^2)"""
+        return np.exp((patterns @ self._doubled - self._powers - _powers(patterns)[:, None]) * self._sharpness)
 
 
 def isodata(patterns: Array, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -37,8 +42,7 @@ def isodata(patterns: Array, count: int, rng: np.random.Generator) -> tuple[Arra
 
 def spreads(patterns: Array, centres: Array, labels: Array) -> Array:
     """Each cluster's root mean square distance from its centre."""
-    errors = patterns - centres[labels]
-    return np.sqrt(np.bincount(labels, np.einsum("ij,ij->i", errors, errors)) / np.bincount(labels))
+    return np.sqrt(np.bincount(labels, _powers(patterns - centres[labels])) / np.bincount(labels))
 
 
 def lms(hidden: Array, targets: Array, shares: Array, decay: float, rng: np.random.Generator) -> Array:
@@ -68,6 +72,10 @@ def _lms_rule(inputs: Array, targets: Array, order: Array, leaks: Array) -> Arra
         for unit in range(count):
             weights[unit] += rate * (error * sample[unit] - leaks[unit] * weights[unit])
     return weights
+
+
+def _powers(rows: Array) -> Array:
+    return np.einsum("ij,ij->i", rows, rows)
 
 
 def _k_means(patterns: Array, centres: Array) -> tuple[Array, Array]:

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from objrec_ros.appearance.pyramid import Pyramid, centre_of
-from objrec_ros.appearance.rbf.network import hidden_layer, isodata, lms, spreads
+from objrec_ros.appearance.rbf.network import HiddenLayer, isodata, lms, spreads
 from objrec_ros.appearance.rbf.patterns import Window
 from objrec_ros.appearance.rbf.wavelets import local_maxima, responses
 from objrec_ros.appearance.samples import box_of
@@ -37,7 +37,7 @@ def train_as_published(pictures: Sequence[Picture]) -> Arrays:
     return search.learned | {
         "centres": centres,
         "widths": widths,
-        "weights": lms(hidden_layer(patterns, centres, widths), ones, ones, 1e-3, rng),
+        "weights": lms(HiddenLayer(centres, widths)(patterns), ones, ones, 1e-3, rng),
         "peak_intervals": centres[clusters, tops, None] + at_top[:, None] * (-1, 1),
     }
 
@@ -57,7 +57,7 @@ class PublishedSearch:
         peaks = np.column_stack([columns, rows])[((heights >= low) & (heights <= high)).any(axis=1)]
         if not len(peaks):
             return np.empty((0, 4)), np.empty(0), response
-        hidden = hidden_layer(self._patterns(response, peaks), self.learned["centres"], self.learned["widths"])
+        hidden = HiddenLayer(self.learned["centres"], self.learned["widths"])(self._patterns(response, peaks))
         values = hidden @ self.learned["weights"]
         x, y = (peaks[values.argmax()] + 0.5) * np.divide(image.shape, response.shape)[::-1] - 0.5
         return np.array([[x, y, 0, 0]]), np.clip(values.max(keepdims=True), 0, 1), response

@@ -11,15 +11,17 @@ from objrec_ros.compiled import kernel
 TURNS = np.arange(16) * 2 * np.pi / 16
 SCALE_STEP = np.log(1.25)
 CHANNELS = 5
-_LONGEST_REACH = 7.0  # cells
+_COARSER = 1.3  # its cells over those of the network
+_LONGEST_REACH = 6.0  # cells
 
 
 class Screen:
     """A disc of cells that holds the object's window at any turn."""
 
     def __init__(self, window: Window) -> None:
-        self.window = window
-        reach = min(max(window.columns, window.rows) / 2 + 0.6, _LONGEST_REACH)
+        self.cell = _COARSER * window.cell
+        self._half_window = np.array([window.columns, window.rows]) / (2 * _COARSER)
+        reach = min(self._half_window.max() + 0.4, _LONGEST_REACH)
         self.radius = int(reach)
         y, x = np.mgrid[-self.radius : self.radius + 1, -self.radius : self.radius + 1]
         disc = np.hypot(x, y) <= reach
@@ -28,17 +30,31 @@ class Screen:
 
     def covered(self, turn: float) -> Array:
         """Which of a view's values lie in the turned window."""
-        inside = np.abs(self._offsets @ rotation(turn)) <= (self.window.columns / 2 + 0.1, self.window.rows / 2 + 0.1)
+        inside = np.abs(self._offsets @ rotation(turn)) <= self._half_window + 0.3
         return np.repeat(inside.all(axis=1), CHANNELS)
 
     def shrunken(self, image: Pyramid, log_scale: float) -> tuple[Array, Array, float]:
         """The channels of a grid of cells with a margin of `radius`; the first cell's x and y, and the cells' size."""
-        cell = self.window.cell * np.exp(log_scale)
+        cell = self.cell * np.exp(log_scale)
         extent = np.array(image.shape[::-1])
         counts = np.maximum(extent // cell - 2, 1).astype(int)
         width, height = (2 * (counts + 2 * self.radius)).tolist()
         pixels = image.resampled((extent - 1) / 2, 0.0, cell / 2, (width, height))
         return channels(pixels), (extent - 1 - (counts - 1) * cell) / 2, cell
+
+    def peaks(self, image: Pyramid, allowed: Array, filters: Array, log_scale: float) -> Array:
+        """x, y, filter, `log_scale` and value of the local maxima within a mask that is stretched over the image."""
+        grid, origin, cell = self.shrunken(image, log_scale)
+        height, width = (side - 2 * self.radius for side in grid.shape[:2])
+        rows, columns = np.nonzero(cv2.resize(allowed, (width, height), interpolation=cv2.INTER_NEAREST))
+        rows, columns = rows.copy(), columns.copy()
+        values = np.empty((len(rows), filters.shape[1]), np.float32)
+        for first in range(0, len(rows), 256):  # so that the views stay in the cache
+            part = slice(first, first + 256)
+            np.matmul(self.views(grid, rows[part], columns[part]), filters[:-1], out=values[part])
+        peaks = _local_maxima(values, filters[-1], rows, columns, height, width)
+        peaks[:, :2], peaks[:, 3] = origin + cell * peaks[:, :2], log_scale
+        return peaks
 
     def views(self, grid: Array, rows: Array, columns: Array) -> Array:
         """The disc's values round each of these cells, which are counted from inside the margin."""
@@ -50,7 +66,7 @@ class Screen:
         """The disc's values at one place in each image."""
         side = 2 * self.radius + 5
         tiles = [
-            image.resampled(place[:2], place[2], self.window.cell * np.exp(place[3]) / 2, (2 * side, 2 * side))
+            image.resampled(place[:2], place[2], self.cell * np.exp(place[3]) / 2, (2 * side, 2 * side))
             for image, place in zip(images, places, strict=True)
         ]
         return self.views(channels(np.vstack(tiles)), side * np.arange(len(tiles)) + 2, np.full(len(tiles), 2))
@@ -108,3 +124,33 @@ def _gather(grid: Array, half_rows: Array, rows: Array, columns: Array, views: A
             for each in range(count):
                 views[index, filled + each] = grid[row, first + each]
             filled += count
+
+
+@kernel
+def _local_maxima(values: Array, biases: Array, rows: Array, columns: Array, height: int, width: int) -> Array:
+    """Of the upright filter, and of the best of the others: column, row, filter, a spare entry, and value."""
+    maps = np.full((2, height + 2, width + 2), -np.inf, np.float32)
+    turns = np.zeros(len(rows), np.int64)
+    for index in range(len(rows)):
+        best = np.float32(-np.inf)
+        for turn in range(1, len(biases)):
+            if values[index, turn] + biases[turn] > best:
+                best, turns[index] = values[index, turn] + biases[turn], turn
+        maps[0, rows[index] + 1, columns[index] + 1] = values[index, 0] + biases[0]
+        maps[1, rows[index] + 1, columns[index] + 1] = best
+    peaks, count = np.empty((2 * len(rows), 5)), 0
+    for turned in range(2):
+        for index in range(len(rows)):
+            row, column = rows[index], columns[index]
+            value = maps[turned, row + 1, column + 1]
+            if value < -0.7:
+                continue
+            highest = value
+            for y in range(row, row + 3):
+                for x in range(column, column + 3):
+                    highest = max(highest, maps[turned, y, x])
+            if value >= highest:
+                peaks[count, 0], peaks[count, 1] = column, row
+                peaks[count, 2], peaks[count, 4] = turned * turns[index], value
+                count += 1
+    return peaks[:count]

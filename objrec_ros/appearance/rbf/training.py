@@ -6,9 +6,10 @@ import numpy as np
 
 from objrec_ros.appearance.pyramid import Pyramid, centre_of, overlaps
 from objrec_ros.appearance.rbf.examples import Examples, Scene
-from objrec_ros.appearance.rbf.network import hidden_layer, isodata, lms, spreads
+from objrec_ros.appearance.rbf.network import HiddenLayer, isodata, lms, spreads
+from objrec_ros.appearance.rbf.patterns import Window
 from objrec_ros.appearance.rbf.screen import SCALE_STEP, TURNS, Screen, fit_filter
-from objrec_ros.appearance.rbf.search import Search, response_map
+from objrec_ros.appearance.rbf.search import ANYWHERE, Search, response_map
 from objrec_ros.appearance.rbf.wavelets import local_maxima
 from objrec_ros.arrays import Array, Arrays
 from objrec_ros.library.known import Picture
@@ -26,7 +27,6 @@ def train(pictures: Sequence[Picture], progress: Callable[[float], None]) -> Arr
     learned = {
         "size": examples.window.size,
         "log_scales": np.array([examples.log_scales.min(), examples.log_scales.max()]),
-        "threshold": np.array(0.62),
         **_peak_statistics(examples),
     }
     search = Search(learned, RbfSettings())
@@ -39,27 +39,28 @@ def train(pictures: Sequence[Picture], progress: Callable[[float], None]) -> Arr
     unwanted += [window.patterns(each, _misplaced(examples, rng)) for each in examples.close_ups]
     starts = []
     for scene in examples.scenes:
-        places = _off_object(search, scene, search.starts(scene.image, np.ones((1, 1), np.uint8), 70))
+        places = _off_object(search, scene, search.starts(scene.image, ANYWHERE, 70))
         starts.append(places)
         unwanted.append(window.patterns(scene.image, places))
-    object_units = _units(wanted, _OBJECT_CLUSTERS, rng)
-    other_units = _units(np.vstack(unwanted), _OTHER_CLUSTERS, rng)
-    learned["centres"], learned["widths"] = map(np.concatenate, zip(object_units, other_units, strict=True))
-    _fit_output(learned, wanted, np.vstack(unwanted), rng)
+    units = [_units(wanted, _OBJECT_CLUSTERS, rng), _units(np.vstack(unwanted), _OTHER_CLUSTERS, rng)]
+    first = Search(learned | _network(units, wanted, np.vstack(unwanted), rng), RbfSettings())
     progress(0.7)
 
-    mistakes = []
-    for scene, places in zip(examples.scenes, starts, strict=True):
-        values = search.output(scene.image, places)
-        best = np.argsort(-values)[:12]
-        places, values = places[best], values[best]
-        for stride in (1.0, 0.7):
-            places, values = search._step(scene.image, places, values, stride)
-            mistakes.append(window.patterns(scene.image, _off_object(search, scene, places)))
-    units = object_units, other_units, _units(np.vstack(mistakes), _OTHER_CLUSTERS // 4, rng)
-    learned["centres"], learned["widths"] = map(np.concatenate, zip(*units, strict=True))
-    _fit_output(learned, wanted, np.vstack(unwanted + 2 * mistakes), rng)
-    return learned
+    mistakes = np.vstack([_mistakes(first, *each) for each in zip(examples.scenes, starts, strict=True)])
+    if len(mistakes):
+        units.append(_units(mistakes, _OTHER_CLUSTERS // 4, rng))
+    return learned | _network(units, wanted, np.vstack([*unwanted, mistakes, mistakes]), rng)
+
+
+def _mistakes(search: Search, scene: Scene, places: Array) -> Array:
+    """The patterns off the object that the network, climbing as it does in use, likes best."""
+    values = search.output(scene.image, places)
+    best = np.argsort(-values)[:16]
+    places, values, visited = places[best], values[best], []
+    for stride in (1.0, 0.7):
+        places, values = search.step(scene.image, places, values, stride)
+        visited.append(_off_object(search, scene, places))
+    return search.window.patterns(scene.image, np.vstack(visited))
 
 
 def _peak_statistics(examples: Examples) -> Arrays:
@@ -68,7 +69,7 @@ def _peak_statistics(examples: Examples) -> Arrays:
     side = 2 * (max(window.columns, window.rows) + 4)
     for image, place in zip(examples.close_ups, examples.jittered(len(examples.close_ups), 0, np.pi, 0.4), strict=True):
         pixels = image.resampled(place[:2], place[2], window.cell * np.exp(place[3]) / 2, (2 * side, 2 * side))
-        height = np.abs(response_map(Pyramid(pixels), type(window)(window.size * 2 / window.cell)))
+        height = np.abs(response_map(Pyramid(pixels), Window(window.size * 2 / window.cell)))
         rows, columns = np.nonzero(local_maxima(height) & (height > 0))
         if len(rows):
             away = np.hypot(rows - (len(height) - 1) / 2, columns - (len(height) - 1) / 2)
@@ -84,7 +85,7 @@ def _screen_filters(examples: Examples, search: Search, rng: np.random.Generator
     others = np.vstack([_scene_views(screen, scene, search.log_scales, rng) for scene in examples.scenes])
     wanted = []
     for turn in TURNS:
-        places = examples.jittered(len(examples.close_ups), 0.5, TURNS[1] / 2, SCALE_STEP / 2) - (0, 0, turn, 0)
+        places = examples.jittered(len(examples.close_ups), 0.65, TURNS[1] / 2, SCALE_STEP / 2) - (0, 0, turn, 0)
         wanted.append(screen.views_at(examples.close_ups, places))
     filters = np.zeros((others.shape[1] + 1, len(TURNS)), np.float32)
     chosen = [rng.choice(len(others), 400)] * len(TURNS)
@@ -131,8 +132,11 @@ def _units(patterns: Array, count: int, rng: np.random.Generator) -> tuple[Array
     return centres, (_WIDTH * np.maximum(spread, max(np.median(spread[labels]), 0.3))).astype(np.float32)
 
 
-def _fit_output(learned: Arrays, wanted: Array, unwanted: Array, rng: np.random.Generator) -> None:
-    hidden = hidden_layer(np.vstack([wanted, unwanted]), learned["centres"], learned["widths"])
+def _network(units: list[tuple[Array, Array]], wanted: Array, unwanted: Array, rng: np.random.Generator) -> Arrays:
+    """The last weight is a bias."""
+    centres, widths = map(np.concatenate, zip(*units, strict=True))
+    hidden = HiddenLayer(centres, widths)(np.vstack([wanted, unwanted]))
     targets = np.repeat([1.0, 0.0], [len(wanted), len(unwanted)])
     shares = np.where(targets, 1 / len(wanted), _NEG / len(unwanted))
-    learned["weights"] = lms(np.column_stack([hidden, np.ones(len(hidden))]), targets, shares, _DECAY, rng)
+    weights = lms(np.column_stack([hidden, np.ones(len(hidden))]), targets, shares, _DECAY, rng)
+    return {"centres": centres, "widths": widths, "weights": weights}
