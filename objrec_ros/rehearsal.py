@@ -7,7 +7,7 @@ from objrec_ros.frame import Frame, View
 from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.mesh import Mesh
 from objrec_ros.geometry.poses import inverse, make_pose
-from objrec_ros.geometry.raster import facing, render
+from objrec_ros.geometry.rendering import render_depth, shading
 from objrec_ros.library.known import KnownObject
 from objrec_ros.settings import Settings
 
@@ -26,9 +26,8 @@ def rehearsal_frame(known: KnownObject, settings: Settings) -> Frame:
     images = []
     for origin in np.array([(0, 0, 0), (0.4, 0, 0), (0, -0.4, 0)]) * diameter:
         frame_from_camera = make_pose(translation=origin)
-        _, triangles = render(mesh, inverse(frame_from_camera) @ frame_from_model, camera)
-        grey = np.append(70 + 180 * facing(mesh, frame_from_model), 20).astype(np.uint8)
-        images.append(View(grey[triangles], camera, frame_from_camera))
-    depth, _ = render(mesh, frame_from_model, camera)
+        grey = 255 * shading(render_depth(mesh, inverse(frame_from_camera) @ frame_from_model, camera), camera)
+        images.append(View(grey.astype(np.uint8), camera, frame_from_camera))
+    depth = render_depth(mesh, frame_from_model, camera)
     depth[depth == 0] = distance + diameter / 2
     return Frame(View(depth, camera), tuple(images), target_from_frame=np.eye(4) if settings.target_frame else None)

@@ -57,14 +57,14 @@ def detect(
         if record:
             from objrec_ros.result_bags import result_bag
 
-            write = stack.enter_context(result_bag(record))
+            write = stack.enter_context(result_bag(record, session.recognizer))
         for index, (file, frame, result) in enumerate(session.results(track)):
             if as_json:
                 print(json.dumps(as_line(result) | ({"file": file} if file else {})), flush=True)
             else:
                 _print_rows(index, file, result, max(len(known.name) for known in session.recognizer.objects))
             if record:
-                write(result)
+                write(frame, result)
             if show:
                 import cv2
 

@@ -55,7 +55,7 @@ def read_mesh(path: Path | str, units: str | float = "m", viewpoint: Array | Non
             return scan_mesh(cloud)
         loaded = _with_open3d(lambda open3d: open3d.io.read_triangle_mesh(str(path)))
         limits.check_limit(len(loaded.triangles), limits.TRIANGLES, "triangles", "simplify the mesh")
-        mesh = _cleaned(np.asarray(loaded.vertices) * factor, np.asarray(loaded.triangles))
+        mesh = cleaned(np.asarray(loaded.vertices) * factor, np.asarray(loaded.triangles))
         _check_size(mesh.vertices, factor)
         return mesh
 
@@ -118,7 +118,7 @@ def _cloud(path: Path, header: bytes, factor: float, viewpoint: Array | None) ->
     return Cloud(points, normals, None if viewpoint is None else np.asarray(viewpoint, float) * factor)
 
 
-def _cleaned(vertices: Array, triangles: Array) -> Mesh:
+def cleaned(vertices: Array, triangles: Array, one_sided: bool = False) -> Mesh:
     """Without stray vertices, which would widen its box, and with those at one place made one."""
     if len(triangles) and not 0 <= triangles.min() <= triangles.max() < len(vertices):
         raise InputError("is damaged: a triangle names a vertex that is not there")
@@ -130,7 +130,7 @@ def _cleaned(vertices: Array, triangles: Array) -> Mesh:
     numbers = np.zeros(len(vertices), np.int32)
     numbers[used] = np.cumsum(first) - 1
     triangles = numbers[triangles]
-    mesh = Mesh(vertices[used[first]], triangles[(triangles != np.roll(triangles, 1, axis=1)).all(axis=1)])
+    mesh = Mesh(vertices[used[first]], triangles[(triangles != np.roll(triangles, 1, axis=1)).all(axis=1)], one_sided)
     if not len(mesh.triangles) or not mesh.areas.any():
         raise InputError("has no surface: export it with faces")
     return mesh

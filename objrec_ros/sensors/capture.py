@@ -1,7 +1,7 @@
 """The messages of one instant with all that is needed to decode them, which is put off until a frame is wanted."""
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import cv2
@@ -10,7 +10,9 @@ import numpy as np
 from objrec_ros.arrays import Array, Pose
 from objrec_ros.errors import InputError, concerning
 from objrec_ros.frame import Frame, View
+from objrec_ros.geometry.mesh_files import Cloud
 from objrec_ros.sensors.calibration import Calibration
+from objrec_ros.sensors.clouds import decode_points
 from objrec_ros.sensors.images import decode_depth, decode_grey
 
 _log = logging.getLogger(__name__)
@@ -51,10 +53,11 @@ class Shot:
     def depth(self, depth_scale: float) -> View:
         with concerning(self.topic):
             if is_cloud(self.message):
-                from objrec_ros.sensors.clouds import message_view
+                from objrec_ros.geometry.scans import depth_image
 
-                view = message_view(self.message)
-                view = replace(view, frame_from_camera=self.frame_from_sensor @ view.frame_from_camera)
+                cloud = Cloud(decode_points(self.message))
+                depth, camera, cloud_from_camera = depth_image(cloud, origin_is_likely=True)
+                view = View(depth, camera, self.frame_from_sensor @ cloud_from_camera)
             else:
                 view = self._view(decode_depth(self.message, depth_scale))
         check_plausible(view.pixels, self.topic, "set `depth_scale` for 16-bit depth; all else must be in metres")

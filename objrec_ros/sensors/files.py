@@ -27,11 +27,11 @@ def depth_frame(path: Path, calibration: Calibration, depth_scale: float = 0.001
 
 
 def cloud_frame(path: Path, units: str | float = "m", viewpoint: Array | None = None) -> Frame:
-    from objrec_ros.sensors.clouds import cloud_view
+    from objrec_ros.geometry.scans import depth_image
 
     cloud = read_cloud(path, units, viewpoint)
     with concerning(path):
-        view = cloud_view(cloud)
+        view = View(*depth_image(cloud))
     check_plausible(view.pixels, path, "pass --units")
     return Frame(depth=view, frame_id="cloud")
 

@@ -1,6 +1,6 @@
 """Frames as the messages that a driver would publish, and those as a ROS 2 bag."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -94,14 +94,14 @@ def frame_messages(frame: Frame, target_frame: str = "base_link") -> dict[str, A
 
 
 class BagWriter:
-    def __init__(self, writer: Writer, types: Typestore) -> None:
-        self._writer, self._types = writer, types
+    def __init__(self, writer: Writer, types: Typestore, latched: Collection[str]) -> None:
+        self._writer, self._types, self._latched = writer, types, latched
         self._connections: dict[str, Any] = {}
 
     def write(self, time_ns: int, messages: Mapping[str, Any]) -> None:
         for topic, each in messages.items():
             if topic not in self._connections:
-                qos = [_LATCHED] if topic == "/tf_static" else []
+                qos = [_LATCHED] if topic in self._latched else []
                 self._connections[topic] = self._writer.add_connection(
                     topic, each.__msgtype__, typestore=self._types, offered_qos_profiles=qos
                 )
@@ -109,7 +109,9 @@ class BagWriter:
 
 
 @contextmanager
-def new_bag(path: Path | str, types: Typestore | None = None) -> Iterator[BagWriter]:
+def new_bag(
+    path: Path | str, types: Typestore | None = None, latched: Collection[str] = ("/tf_static",)
+) -> Iterator[BagWriter]:
     """An MCAP bag, which is closed properly whatever ends the writing."""
     with concerning(path):
         if Path(path).exists():
@@ -117,7 +119,7 @@ def new_bag(path: Path | str, types: Typestore | None = None) -> Iterator[BagWri
         writer = Writer(Path(path), version=8, storage_plugin=StoragePlugin.MCAP)
         writer.open()
     try:
-        yield BagWriter(writer, types or ros2_types())
+        yield BagWriter(writer, types or ros2_types(), latched)
     finally:
         writer.close()
 
