@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
+import cv2
 import numpy as np
-from scipy.ndimage import distance_transform_edt, minimum_filter
 from scipy.spatial import cKDTree
 
 from objrec_ros.arrays import Array, Arrays
@@ -64,6 +64,8 @@ class _Surface:
     """Outer points, which weigh as much as they are seen, and tests of turns about their centroid."""
 
     def __init__(self, mesh: Mesh) -> None:
+        from scipy.ndimage import distance_transform_edt
+
         self._diameter, self._box_centre = mesh.diameter, mesh.centre
         self._tolerance = min(0.04 * mesh.diameter, max(0.003, 0.015 * mesh.diameter))
         points, normals = outer_surface(mesh, mesh.diameter / 56, views=50)
@@ -131,7 +133,7 @@ class _Surface:
             if np.isinf(self._tree.query(moved, distance_upper_bound=3 * self._tolerance)[0]).mean() > _STRAY_SHARE:
                 return False
             differing = np.abs(self._seen(rotation, centre) - self._depths) > self._tolerance
-            patches = minimum_filter(differing, (1, _PATCH, _PATCH)).sum(axis=(1, 2))
+            patches = [cv2.erode(view, np.ones((_PATCH, _PATCH))).sum() for view in differing.view(np.uint8)]
             if np.any(patches > _DIFFERING_SHARE * np.sum(self._depths < 2 * self._diameter, axis=(1, 2))):
                 return False
         return True

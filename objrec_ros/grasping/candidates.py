@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.ndimage import distance_transform_edt
 from scipy.spatial import cKDTree
 
 from objrec_ros.arrays import Array, Arrays, Pose
@@ -12,7 +11,7 @@ from objrec_ros.geometry.coarsen import coarsened
 from objrec_ros.geometry.mesh import Mesh
 from objrec_ros.geometry.poses import make_pose, unit
 from objrec_ros.geometry.raycast import RayCaster, outer_surface
-from objrec_ros.grasping.gripper import bounding_spheres, clearances, openings, swept_boxes
+from objrec_ros.grasping.gripper import BUNCH, bounding_spheres, clearances, openings, swept_boxes
 from objrec_ros.library.known import KnownObject
 from objrec_ros.settings import Settings
 from objrec_ros.settings.arm import GripperSettings
@@ -21,6 +20,7 @@ _SEEDS = 3000  # first contacts
 _PAIRS = 500
 _APPROACHES = 16  # about each pair's line
 _KEPT = 1500
+_BELOW_USERS = 0.25  # ranks computed grasps after any free one of the user's
 _POSE_ERROR = 0.002  # by which a grasp may be off and must still hold
 _PAD_GIVE = 0.0015  # by which the surface under a finger may stand above the contact
 _LEAST_GAP = 0.002  # between an open finger and its contact
@@ -28,7 +28,7 @@ _LEAST_GAP = 0.002  # between an open finger and its contact
 
 def recipe(settings: Settings) -> str:
     g = settings.gripper
-    return repr((1, g.opening, g.friction, g.finger_size, g.palm_size, g.fingertip, g.finger_gap, g.approach))
+    return repr((2, g.opening, g.friction, g.finger_size, g.palm_size, g.fingertip, g.finger_gap, g.approach))
 
 
 def learn(known: KnownObject, settings: Settings, progress: Callable[[float], None]) -> Arrays:
@@ -38,20 +38,30 @@ def learn(known: KnownObject, settings: Settings, progress: Callable[[float], No
     points, normals = points[order], normals[order]
     poses, widths, qualities = _antipodal_grasps(mesh, points, normals, gripper)
 
-    own_poses = known.model_from_object @ known.overrides.get("grasp_poses", np.empty((0, 4, 4)))
-    own_widths = known.overrides.get("grasp_widths", np.empty(0))
-    if np.any(own_widths > gripper.opening):
-        raise InputError(
-            f"{known.name}: a grasp is {own_widths.max():g} m wide, but gripper.opening is {gripper.opening:g} m."
-        )
+    if len(known.overrides.get("grasp_widths", ())):
+        own_poses, own_widths = _users_grasps(known, gripper)
+        poses, widths = np.vstack([own_poses, poses]), np.concatenate([own_widths, widths])
+        qualities = np.concatenate([np.ones(len(own_widths)), _BELOW_USERS * qualities])
     return {
-        "model_from_grasp": np.vstack([own_poses, poses]).astype(np.float32),
-        "widths": np.concatenate([own_widths, widths]),
-        "qualities": np.concatenate([np.ones(len(own_widths)), qualities]),
-        "own": np.array(len(own_widths)),
-        "points": _bunched(points[_spread(points, max(0.004, mesh.diameter / 50))]),
-        **_distance_grid(points, mesh.diameter / 32),
+        "model_from_grasp": poses,
+        "widths": widths,
+        "qualities": qualities,
+        "points": _bunched(points[_spread(points, max(0.005, mesh.diameter / 50))]),
+        **_near_cells(points, min(mesh.diameter / 32, max(0.003, mesh.diameter / 100))),
     }
+
+
+def _users_grasps(known: KnownObject, gripper: GripperSettings) -> tuple[Pose, Array]:
+    """With their symmetric twins, since the reported pose may be any of those that look alike."""
+    poses, widths = known.model_from_object @ known.overrides["grasp_poses"], known.overrides["grasp_widths"]
+    if widths.max() > gripper.opening:
+        raise InputError(
+            f"{known.name}: a grasp is {widths.max():g} m wide, but gripper.opening is {gripper.opening:g} m"
+        )
+    if np.linalg.norm(poses[:, :3, 3], axis=1).max() > known.model.diameter:
+        raise InputError(f"{known.name}: a grasp lies outside the object; give it in metres, in the mesh's frame")
+    twins = known.parts["symmetry"]["model_from_model"]
+    return (twins[:, None] @ poses).reshape(-1, 4, 4), np.tile(widths, len(twins))
 
 
 def _antipodal_grasps(mesh: Mesh, points: Array, normals: Array, gripper: GripperSettings) -> tuple[Pose, Array, Array]:
@@ -71,7 +81,8 @@ def _antipodal_grasps(mesh: Mesh, points: Array, normals: Array, gripper: Grippe
     poses = make_pose(np.stack([np.cross(y, z), y, z], axis=-1), centres[pair])
     own = _bunched(points[_spread(points, mesh.diameter / 80)])
     inner, outer = widths[pair] / 2 + _PAD_GIVE, openings(gripper, widths[pair]) / 2
-    room = clearances(poses, inner, outer, swept_boxes(gripper, _POSE_ERROR), own, bounding_spheres(own), 1e-4)
+    boxes = swept_boxes(gripper, _POSE_ERROR)
+    room = clearances(poses, inner, outer, boxes, own, bounding_spheres(own), 1e-4, len(poses))
 
     free = np.flatnonzero(room > 0)
     free = free[np.argsort(-qualities[pair[free]], kind="stable")]
@@ -127,14 +138,16 @@ def _spread(places: Array, spacing: float) -> Array:
 
 
 def _bunched(points: Array) -> Array:
-    """In an order that keeps neighbours together."""
-    return points[cKDTree(points).indices].astype(np.float64)
+    """In an order that keeps neighbours together, with the last repeated to fill its bunch."""
+    return points[np.pad(cKDTree(points).indices, (0, -len(points) % BUNCH), "edge")].astype(np.float64)
 
 
-def _distance_grid(points: Array, cell: float) -> Arrays:
-    """Distances to the surface, which tell the object's own readings from those of unknown things."""
+def _near_cells(points: Array, cell: float) -> Arrays:
+    """The cells next to the surface, which tell the object's own readings from those of unknown things."""
+    from scipy.ndimage import distance_transform_edt
+
     corner = points.min(axis=0) - 0.012 - cell
     cells = ((points - corner) / cell).astype(int)
     empty = np.ones(np.ceil((points.max(axis=0) + 0.012 + cell - corner) / cell).astype(int), bool)
     empty[tuple(cells.T)] = False
-    return {"near": distance_transform_edt(empty) * cell <= 0.005, "near_origin": np.array([*corner, cell])}
+    return {"near": distance_transform_edt(empty) * cell <= max(0.005, cell), "near_origin": np.array([*corner, cell])}

@@ -46,22 +46,28 @@ def bounding_spheres(points: Array) -> Array:
 
 @kernel
 def clearances(
-    grasps: Pose, inner: Array, outer: Array, boxes: Array, points: Array, spheres: Array, enough: float
+    grasps: Pose, inner: Array, outer: Array, boxes: Array, points: Array, spheres: Array, enough: float, wanted: int
 ) -> Array:
     """For each grasp, the distance from the gripper to the nearest point: at most `enough`, and 0 for a collision.
 
-    The fingers sweep from `outer` to `inner`, either side of the grasp's origin.
+    The fingers sweep from `outer` to `inner`, either side of the grasp's origin. Bunches whose sphere has a negative
+    radius are left out. After `wanted` free grasps, the rest get 0.
     """
-    found = np.empty(len(grasps))
+    found, order = np.zeros(len(grasps)), np.flatnonzero(spheres[:, 3] >= 0)
     for g in range(len(grasps)):
         nearest = enough
-        for bunch in range(len(spheres)):
+        for place, bunch in enumerate(order):
             if _distance(grasps, g, inner[g], outer[g], boxes, spheres, bunch) < nearest + spheres[bunch, 3]:
                 for i in range(bunch * BUNCH, min(len(points), (bunch + 1) * BUNCH)):
                     nearest = min(nearest, _distance(grasps, g, inner[g], outer[g], boxes, points, i))
                 if nearest <= 0:
+                    # What blocks one grasp tends to block the next, so it moves towards the front.
+                    order[place], order[g % (1 + min(place, 15))] = order[g % (1 + min(place, 15))], bunch
                     break
-        found[g] = max(nearest, 0.0)
+        if nearest > 0:
+            found[g], wanted = nearest, wanted - 1
+            if wanted == 0:
+                break
     return found
 
 
