@@ -5,7 +5,7 @@ import numpy as np
 from objrec_ros.arrays import Array, Pose
 from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.mesh import Mesh
-from objrec_ros.geometry.raster import project_vertices, rasterise
+from objrec_ros.geometry.zbuffer import project_vertices, rasterise
 
 
 def render_depth(mesh: Mesh, camera_from_mesh: Pose, camera: Camera) -> Array:
