@@ -16,7 +16,7 @@ def rehearsal_frame(known: KnownObject, settings: Settings) -> Frame:
     """The object before a wall, as depth and as a rig sees it."""
     shape = known.parts["shape"]
     mesh, diameter = Mesh(shape["vertices"], shape["triangles"]), float(shape["diameter"])
-    distance = float(np.clip(5 * diameter, 1.5 * settings.stereo.near, max(0.7 * settings.stereo.far, 2 * diameter)))
+    distance = max(min(5 * diameter, 0.7 * settings.stereo.far or np.inf), 1.5 * settings.stereo.near, 2 * diameter)
     focal = 110 * distance / diameter
     camera = Camera(320, 240, focal, focal, 159.5, 119.5)
     turn = Rotation.from_rotvec((0.7, 0.5, 0.2))

@@ -5,8 +5,11 @@ import sys
 
 import typer
 
+from objrec_ros.cli.check import check
 from objrec_ros.cli.detect import detect
+from objrec_ros.cli.evaluate import evaluate
 from objrec_ros.cli.learn import forget, learn, list_objects
+from objrec_ros.cli.play import play
 from objrec_ros.cli.terminal import Messages, tell
 from objrec_ros.errors import InputError
 
@@ -17,9 +20,10 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.command("list")(list_objects)
-for command in (learn, forget, detect):
+for command in (learn, forget, detect, check, play):
     app.command()(command)
+app.command("list")(list_objects)
+app.command("eval")(evaluate)
 
 
 def main() -> None:

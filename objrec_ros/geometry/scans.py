@@ -1,5 +1,7 @@
 """A point cloud as the depth image of a camera at its viewpoint, or as a mesh."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from objrec_ros.arrays import Array
@@ -26,32 +28,45 @@ def _readings(cloud: Cloud) -> tuple[Array, Array | None]:
     return points.take(valid, axis=0), None if cloud.normals is None else cloud.normals[valid]
 
 
-def depth_image(cloud: Cloud, origin_is_likely: bool = False) -> DepthImage:
-    if cloud.points.ndim == 3 and (found := from_grid(cloud.points)):
-        return found
-    points, normals = _readings(cloud)
-    if len(points) < _FEWEST:
-        return np.zeros((48, 64), np.float32), Camera(64, 48, 64.0, 64.0, 31.5, 23.5), np.eye(4)
-    if (cloud.viewpoint is None or not cloud.viewpoint.any()) and (found := from_lattice(points)):
-        return found
-    points, viewpoint = points.astype(float), cloud.viewpoint
-    if viewpoint is None:
-        viewpoint = ViewFinder(points, normals).viewpoint(origin_is_likely)
-    points = points[thinned(points, _MOST)]
-    distinct = np.unique(points @ (1.0, np.e, np.pi), return_index=True)[1]  # copies of a point have no spacing
-    return photographed(make_surfels(points[distinct]), viewpoint)
+class CloudCamera:
+    """Takes a depth image of each cloud of one stream. A viewpoint that had to be searched for is kept while it serves."""
+
+    def __init__(self) -> None:
+        self.guessed_viewpoint: Array | None = None
+
+    def depth_image(self, cloud: Cloud) -> DepthImage:
+        if cloud.points.ndim == 3 and (found := from_grid(cloud.points)):
+            return found
+        points, normals = _readings(cloud)
+        if (cloud.viewpoint is None or not cloud.viewpoint.any()) and (found := from_lattice(points)):
+            return found
+        points, normals = _distinct(points, normals)
+        if len(points) < _FEWEST:
+            return np.zeros((48, 64), np.float32), Camera(64, 48, 64.0, 64.0, 31.5, 23.5), np.eye(4)
+        if (viewpoint := cloud.viewpoint) is None:
+            viewpoint = ViewFinder(points, normals).viewpoint(self.guessed_viewpoint)
+            self.guessed_viewpoint = viewpoint if viewpoint.any() else None
+        return photographed(make_surfels(points), viewpoint)
+
+
+def _distinct(points: Array, normals: Array | None) -> tuple[Array, Array | None]:
+    """No more points than serve, and no copies, which would have no spacing."""
+    kept = thinned(points, _MOST)
+    kept = kept[np.unique(points[kept] @ (1.0, np.e, np.pi), return_index=True)[1]]
+    return points[kept].astype(float), None if normals is None else normals[kept]
 
 
 def scan_mesh(cloud: Cloud) -> Mesh:
     """One-sided, unless the cloud goes all round its object."""
-    points, normals = _readings(cloud)
+    points, normals = _distinct(*_readings(cloud))
     if len(points) < 4 * _FEWEST:
         raise InputError(f"has only {len(points)} points and no faces: scan it more densely, or export a mesh")
     if cloud.viewpoint is None:
         finder = ViewFinder(points, normals)
-        if finder.unseen(finder.viewpoint(origin_is_likely=False)) > _ALL_ROUND:
+        if finder.unseen(viewpoint := finder.viewpoint()) > _ALL_ROUND:
             return _closed_surface(points)
-    depth, camera, cloud_from_camera = depth_image(cloud)
+        cloud = replace(cloud, viewpoint=viewpoint)
+    depth, camera, cloud_from_camera = CloudCamera().depth_image(cloud)
     numbers = np.arange(depth.size, dtype=np.int32).reshape(depth.shape)
     a, b, c, d = (corner.ravel() for corner in (numbers[:-1, :-1], numbers[:-1, 1:], numbers[1:, :-1], numbers[1:, 1:]))
     triangles = np.vstack([np.column_stack([a, c, b]), np.column_stack([b, c, d])])

@@ -8,9 +8,11 @@ from objrec_ros.geometry.poses import look_at, sphere_directions, unit
 from objrec_ros.geometry.surfels import Surfels, make_surfels, thinned
 
 _POINTS = 5000
-_CELLS = 160  # along a side of the test image
-_DIRECTIONS = 100
+_CELLS = 128  # along a side of the test image
+_DIRECTIONS = 80
 _GRAZING = 0.3  # the cosine below which sensors measure little
+_AHEAD = 0.9  # the cosine to the z axis within which an optical frame has its cloud
+_PLAIN = 0.06  # the share that noise hides, even from the sensor's own place
 _FAIR = 0.04  # how much worse than the best place the origin may be, and still be taken for the sensor's
 
 
@@ -26,40 +28,55 @@ class ViewFinder:
         self._radius = float(np.percentile(np.linalg.norm(solid - self._centre, axis=1), 95))
 
     def unseen(self, viewpoint: Array) -> float:
-        """The share of points that are hidden, edge on or out of view from there."""
-        surfels = self._surfels
-        axes = look_at(viewpoint, self._centre + 1e-9)[:3, :3]
-        return _unseen((surfels.points - viewpoint) @ axes, surfels.normals @ axes, surfels.spacings)
+        """The share of points that are hidden or out of view from there."""
+        return self._look(viewpoint)[0]
 
-    def viewpoint(self, origin_is_likely: bool) -> Array:
-        """The origin if it will do. Where it is likely the sensor's, as in a live stream, it is doubted less."""
+    def viewpoint(self, earlier: Array | None = None) -> Array:
+        """The origin, or the viewpoint of the stream's earlier cloud, if that will do."""
         origin = np.zeros(3)
-        at_origin = self.unseen(origin)
-        if origin_is_likely and at_origin < 2 * _FAIR:
+        if abs(unit(self._centre)[2]) > _AHEAD and self.unseen(origin) + self._turned_away(origin) < _PLAIN:
             return origin
-        places = [self._centre + far * self._radius * way for far in (2.5, 6) for way in sphere_directions(_DIRECTIONS)]
-        losses = np.array([self.unseen(place) for place in places])
-        first = places[int(np.argmin(losses))]
-        opposite = (np.array(places) - self._centre) @ (first - self._centre) < 0
-        # A surface is nearly as plain to see from behind, so the best of each side is weighed.
-        sides = [self._improved(first), self._improved(places[int(np.argmin(np.where(opposite, losses, np.inf)))])]
-        best = min(sides, key=self._doubt)
+        if earlier is not None and self.unseen(earlier) < _PLAIN:
+            return earlier
+        ways = sphere_directions(_DIRECTIONS)
+        places = np.array([self._centre + far * self._radius * way for far in (1.3, 2.2, 5) for way in ways])
+        losses, found = np.array([self._loss(place) for place in places]), []
+        # A surface is nearly as plain to see from behind, so the best places all round are followed up.
+        for _ in range(4):
+            start = places[np.argmin(losses)]
+            found.append(self._improved(start))
+            losses[unit(places - self._centre) @ unit(start - self._centre) > 0.7] = np.inf
+        best = min(found, key=self._doubt)
         return origin if self._doubt(origin) < self._doubt(best) + _FAIR else best
 
+    def _look(self, viewpoint: Array) -> tuple[float, float, float]:
+        surfels = self._surfels
+        axes = look_at(viewpoint, self._centre + 1e-9)[:3, :3]
+        return _look((surfels.points - viewpoint) @ axes, surfels.normals @ axes, surfels.spacings)
+
+    def _loss(self, viewpoint: Array) -> float:
+        unseen, grazing, gaps = self._look(viewpoint)
+        return unseen + 0.3 * grazing + 0.5 * gaps
+
     def _improved(self, place: Array) -> Array:
-        loss, rng = self.unseen(place), np.random.default_rng(0)
-        for step in np.geomspace(0.3, 0.02, 80):
-            trial = place + rng.normal(size=3) * step * np.linalg.norm(place - self._centre) / np.sqrt(3)
-            far = np.linalg.norm(trial - self._centre) / self._radius
-            if 1.2 < far < 12 and (new := self.unseen(trial)) < loss:
-                place, loss = trial, new
-        return place
+        from scipy.optimize import minimize
+
+        def loss(offset: Array) -> float:
+            return self._loss(self._centre + self._radius * offset) + 0.003 * float(np.linalg.norm(offset))
+
+        start = (place - self._centre) / self._radius
+        simplex = start + np.vstack([np.zeros(3), 0.25 * np.linalg.norm(start) * np.eye(3)])
+        options = {"initial_simplex": simplex, "maxfev": 80}
+        return self._centre + self._radius * minimize(loss, start, method="Nelder-Mead", options=options).x
+
+    def _turned_away(self, viewpoint: Array) -> float:
+        if self._outward is None:
+            return 0.0
+        return 0.3 * float(np.mean(np.sum(self._outward * (viewpoint - self._surfels.points), axis=1) < 0))
 
     def _doubt(self, viewpoint: Array) -> float:
-        towards = unit(viewpoint - self._surfels.points)
-        if self._outward is not None:
-            return self.unseen(viewpoint) + 0.3 * float(np.mean(np.sum(self._outward * towards, axis=1) < 0))
-        return self.unseen(viewpoint) - 0.15 * _convexity(self._surfels, towards)
+        bulge = _convexity(self._surfels, unit(viewpoint - self._surfels.points)) if self._outward is None else 0.0
+        return self._loss(viewpoint) + self._turned_away(viewpoint) - 0.1 * bulge
 
 
 def _convexity(surfels: Surfels, towards: Array) -> float:
@@ -72,13 +89,18 @@ def _convexity(surfels: Surfels, towards: Array) -> float:
 
 
 @kernel
-def _unseen(points: Array, normals: Array, spacings: Array) -> float:
+def _look(points: Array, normals: Array, spacings: Array) -> tuple[float, float, float]:
+    """The shares of points that are unseen and that are edge on, and how far the picture is from a solid patch.
+
+    From the sensor's own place each object fills its shadow, so that the picture has the fewest gaps.
+    """
     widest = 1e-6
     for k in range(len(points)):
         if spacings[k] > 0 and points[k, 2] > 0:
             widest = max(widest, min(max(abs(points[k, 0]), abs(points[k, 1])) / points[k, 2], 1.5))
     focal, middle = 0.499 * _CELLS / widest, 0.5 * _CELLS
-    front, lost, count = np.full((_CELLS, _CELLS), np.inf), 0.0, 1e-9
+    front, covered = np.full((_CELLS, _CELLS), np.inf), np.zeros((_CELLS, _CELLS), np.bool_)
+    unseen, grazing, count = 0.0, 0.0, 1e-9
     for testing in range(2):
         for k in range(len(points)):
             x, y, z = points[k, 0], points[k, 1], points[k, 2]
@@ -86,16 +108,27 @@ def _unseen(points: Array, normals: Array, spacings: Array) -> float:
                 continue
             count += testing
             if not max(abs(x), abs(y)) <= widest * z * 1.0001 or z <= 0:
-                lost += testing
+                unseen += testing
                 continue
             u, v = focal * x / z + middle, focal * y / z + middle
-            facing = abs(x * normals[k, 0] + y * normals[k, 1] + z * normals[k, 2]) / np.sqrt(x * x + y * y + z * z)
             if testing:
-                slack = (2 * spacings[k] + z / focal) / max(facing, _GRAZING)
-                lost += 1.0 if z > front[int(v), int(u)] + slack else max(1 - facing / _GRAZING, 0.0)
+                facing = abs(x * normals[k, 0] + y * normals[k, 1] + z * normals[k, 2]) / np.sqrt(x * x + y * y + z * z)
+                unseen += z > front[int(v), int(u)] + (2 * spacings[k] + z / focal) / max(facing, _GRAZING)
+                grazing += max(1 - facing / _GRAZING, 0.0)
                 continue
-            reach = min(0.4 * spacings[k] * focal / z, 4.0)
-            for row in range(max(int(v - reach + 0.5), 0), min(max(int(v + reach + 0.5), int(v) + 1), _CELLS)):
-                for column in range(max(int(u - reach + 0.5), 0), min(max(int(u + reach + 0.5), int(u) + 1), _CELLS)):
-                    front[row, column] = min(front[row, column], z)
-    return lost / count
+            front[int(v), int(u)] = min(front[int(v), int(u)], z)
+            reach = min(max(0.8 * spacings[k] * focal / z, 0.5), 6.0)
+            for row in range(max(int(v - reach + 0.5), 0), min(int(v + reach + 0.5), _CELLS)):
+                for column in range(max(int(u - reach + 0.5), 0), min(int(u + reach + 0.5), _CELLS)):
+                    covered[row, column] = True
+                    if max(abs(row + 0.5 - v), abs(column + 0.5 - u)) < 0.4 * reach:
+                        front[row, column] = min(front[row, column], z)
+    n, su, sv, suu, svv, suv = 1e-9, 0.0, 0.0, 0.0, 0.0, 0.0
+    for row in range(_CELLS):
+        for column in range(_CELLS):
+            if covered[row, column]:
+                n, su, sv = n + 1, su + column, sv + row
+                suu, svv, suv = suu + column * column, svv + row * row, suv + column * row
+    spread = (suu / n - (su / n) ** 2) * (svv / n - (sv / n) ** 2) - (suv / n - su * sv / n**2) ** 2
+    solidity = n / (12 * np.sqrt(max(spread, 1.0)))  # 1 for a parallelogram
+    return unseen / count, grazing / count, max(1 - solidity, 0.0)

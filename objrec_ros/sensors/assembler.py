@@ -10,6 +10,7 @@ import numpy as np
 from objrec_ros.arrays import Pose
 from objrec_ros.errors import InputError, concerning
 from objrec_ros.geometry.poses import inverse
+from objrec_ros.geometry.scans import CloudCamera
 from objrec_ros.sensors.calibration import Calibration, from_camera_info
 from objrec_ros.sensors.capture import Capture, Shot, is_cloud
 from objrec_ros.sensors.images import image_size
@@ -50,6 +51,7 @@ class Assembler:
         self._latest: dict[str, int] = {}  # stamps, by topic
         self._waiting: deque[dict[str, Shot]] = deque()
         self._obstacle = ""
+        self._clouds = CloudCamera()
 
     def add_image(self, stream: str, message: Any, topic: str = "", raw: bool = False) -> list[Capture]:
         """An `Image`, a `CompressedImage` or, as depth, a `PointCloud2`."""
@@ -150,7 +152,9 @@ class Assembler:
         shots = {name: replace(shot, calibration=self._calibration(name, shot)) for name, shot in shots.items()}
         lead = shots[self._streams[0]]
         placed = {name: replace(shot, frame_from_sensor=self._place(name, shot, lead)) for name, shot in shots.items()}
-        return Capture(placed, stamp, frame_id or "camera", target_from_frame, self.settings.depth_scale, self.epoch)
+        return Capture(
+            placed, stamp, frame_id or "camera", target_from_frame, self.settings.depth_scale, self._clouds, self.epoch
+        )
 
     def _calibration(self, stream: str, shot: Shot) -> Calibration | None:
         """From the info with the image's own stamp, or else the latest, if it is for an image of that size."""

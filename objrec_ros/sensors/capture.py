@@ -11,6 +11,7 @@ from objrec_ros.arrays import Array, Pose
 from objrec_ros.errors import InputError, concerning
 from objrec_ros.frame import Frame, View
 from objrec_ros.geometry.mesh_files import Cloud
+from objrec_ros.geometry.scans import CloudCamera
 from objrec_ros.sensors.calibration import Calibration
 from objrec_ros.sensors.clouds import decode_points
 from objrec_ros.sensors.images import decode_depth, decode_grey
@@ -19,18 +20,22 @@ _log = logging.getLogger(__name__)
 
 # Metres. Depth in tenths of a millimetre that is read as millimetres puts the whole scene beyond the first.
 _FAR, _NEAR = 4.0, 0.03
+FAR_CLOUD = 20.0  # its camera may be a made-up one, which stands further back
 
 
 def is_cloud(message: Any) -> bool:
     return hasattr(message, "fields")
 
 
-def check_plausible(depth: Array, source: object, cure: str) -> None:
+def implausibility(depth: Array, farthest: float = _FAR) -> str:
     sample = depth[::8, ::8]
-    if len(readings := sample[sample > 0]):
-        near, far = np.percentile(readings, (10, 90))
-        if near > _FAR or far < _NEAR:
-            _log.warning(f"{source}: the scene is implausibly {'far' if near > _FAR else 'near'}: {cure}")
+    near, far = np.percentile(sample[sample > 0], (10, 90)) if sample.any() else (1.0, 1.0)
+    return "the scene is implausibly far" if near > farthest else "the scene is implausibly near" if far < _NEAR else ""
+
+
+def check_plausible(depth: Array, source: object, cure: str, farthest: float = _FAR) -> None:
+    if doubt := implausibility(depth, farthest):
+        _log.warning(f"{source}: {doubt}: {cure}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,17 +55,16 @@ class Shot:
             except cv2.error as error:
                 raise InputError(f"the pixels do not fit their encoding ({error.err})") from None
 
-    def depth(self, depth_scale: float) -> View:
+    def depth(self, depth_scale: float, cloud_camera: CloudCamera) -> View:
         with concerning(self.topic):
             if is_cloud(self.message):
-                from objrec_ros.geometry.scans import depth_image
-
                 cloud = Cloud(decode_points(self.message))
-                depth, camera, cloud_from_camera = depth_image(cloud, origin_is_likely=True)
+                depth, camera, cloud_from_camera = cloud_camera.depth_image(cloud)
                 view = View(depth, camera, self.frame_from_sensor @ cloud_from_camera)
+                check_plausible(depth, self.topic, "a cloud must be in metres", FAR_CLOUD)
             else:
                 view = self._view(decode_depth(self.message, depth_scale))
-        check_plausible(view.pixels, self.topic, "set `depth_scale` for 16-bit depth; all else must be in metres")
+                check_plausible(view.pixels, self.topic, "set `depth_scale` for 16-bit depth; 32-bit must be in metres")
         return view
 
     def _view(self, pixels: Array) -> View:
@@ -75,9 +79,10 @@ class Capture:
     frame_id: str
     target_from_frame: Pose | None
     depth_scale: float
+    cloud_camera: CloudCamera
     epoch: int  # goes up whenever time jumps back
 
     def frame(self) -> Frame:
-        depth = self.shots["depth"].depth(self.depth_scale) if "depth" in self.shots else None
+        depth = self.shots["depth"].depth(self.depth_scale, self.cloud_camera) if "depth" in self.shots else None
         images = tuple(shot.grey() for stream, shot in self.shots.items() if stream != "depth")
         return Frame(depth, images, self.stamp_ns, self.frame_id, self.target_from_frame)

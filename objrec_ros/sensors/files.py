@@ -1,5 +1,6 @@
 """Frames from depth images, point clouds, pictures and videos."""
 
+import logging
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,10 +11,13 @@ from objrec_ros.arrays import Array
 from objrec_ros.errors import InputError, concerning
 from objrec_ros.frame import Frame, View
 from objrec_ros.geometry.camera import Camera
-from objrec_ros.geometry.mesh_files import read_cloud
+from objrec_ros.geometry.mesh_files import metres_per_unit, read_cloud
+from objrec_ros.geometry.scans import CloudCamera
 from objrec_ros.sensors.calibration import Calibration
-from objrec_ros.sensors.capture import check_plausible
+from objrec_ros.sensors.capture import FAR_CLOUD, check_plausible, implausibility
 from objrec_ros.sensors.images import check_pixels, eight_bit, metres, unpack
+
+_log = logging.getLogger(__name__)
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".pgm", ".ppm", ".webp")
 VIDEO_SUFFIXES = (".mp4", ".avi", ".mkv", ".mov", ".webm", ".m4v", ".mpg", ".mpeg")
@@ -27,12 +31,13 @@ def depth_frame(path: Path, calibration: Calibration, depth_scale: float = 0.001
 
 
 def cloud_frame(path: Path, units: str | float = "m", viewpoint: Array | None = None) -> Frame:
-    from objrec_ros.geometry.scans import depth_image
-
-    cloud = read_cloud(path, units, viewpoint)
-    with concerning(path):
-        view = View(*depth_image(cloud))
-    check_plausible(view.pixels, path, "pass --units")
+    cloud, camera = read_cloud(path, units, viewpoint), CloudCamera()
+    view = View(*camera.depth_image(cloud))
+    if doubt := implausibility(view.pixels, FAR_CLOUD):
+        raise InputError(f"{path}: {doubt}: pass its unit, such as --units mm")
+    if camera.guessed_viewpoint is not None:
+        place = " ".join(f"{each:.4g}" for each in camera.guessed_viewpoint / metres_per_unit(units))
+        _log.warning(f"{path}: its viewpoint is not known, and was taken to be {place}: if it is not, pass --viewpoint")
     return Frame(depth=view, frame_id="cloud")
 
 

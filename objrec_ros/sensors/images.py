@@ -11,6 +11,7 @@ import numpy as np
 from objrec_ros import limits
 from objrec_ros.arrays import Array
 from objrec_ros.errors import InputError
+from objrec_ros.sensors.rvl import decode_rvl, rvl_size
 
 # Encoding: the type of a sample, the samples a pixel, and OpenCV's conversion to grey.
 _ENCODINGS: dict[str, tuple[str, int, int | None]] = {
@@ -51,7 +52,10 @@ def encoding_of(message: Any) -> str:
 
 def image_size(message: Any) -> tuple[int, int]:
     """Width and height, without decoding."""
-    size = (message.width, message.height) if hasattr(message, "encoding") else _packed_size(_payload(message))
+    if hasattr(message, "encoding"):
+        size = message.width, message.height
+    else:
+        size = (rvl_size if "compressedDepth rvl" in message.format else _packed_size)(_payload(message))
     if not all(size):
         raise InputError("the image is empty")
     check_pixels(*size)
@@ -122,13 +126,13 @@ def _packed_size(data: Any) -> tuple[int, int]:
 
 
 def _payload(message: Any) -> memoryview:
-    if "rvl" in message.format:
-        raise InputError("RVL compression is not read: set the publisher's compressedDepth format to png")
     return memoryview(message.data)[_DEPTH_HEADER.size if "compressedDepth" in message.format else 0 :]
 
 
 def _pixels(message: Any) -> Array:
     if not hasattr(message, "encoding"):
+        if "compressedDepth rvl" in message.format:
+            return decode_rvl(_payload(message), *image_size(message))
         return unpack(_payload(message))
     if message.encoding not in _ENCODINGS:
         raise InputError(f"unknown encoding {message.encoding!r}")

@@ -12,6 +12,7 @@ from objrec_ros.errors import InputError
 from objrec_ros.geometry.poses import from_quaternion, inverse, make_pose
 
 _HISTORY_NS = 10 * 10**9
+_MOST_FRAMES = 5000
 _MOST_SAMPLES = 20_000  # of one frame
 
 _Sample = tuple[int, str, tuple[float, ...]]  # stamp, parent, and x, y, z with the quaternion
@@ -43,7 +44,12 @@ class TransformBuffer:
             self._static[child] = sample
             return
         self._static.pop(child, None)
-        samples = self._moving.setdefault(child, [])
+        samples = self._moving[child] = self._moving.pop(child, [])  # which keeps the frames in order of last use
+        oldest = next(iter(self._moving))
+        if oldest != child and (
+            len(self._moving) > _MOST_FRAMES or self._moving[oldest][-1][0] < sample[0] - 6 * _HISTORY_NS
+        ):
+            del self._moving[oldest]  # the frames of objects come and go
         if samples and sample[0] < samples[-1][0] - _HISTORY_NS:  # time has jumped back
             samples.clear()
         place = bisect_left(samples, sample[:1])

@@ -12,12 +12,11 @@ import yaml
 
 from objrec_ros.errors import InputError, concerning
 from objrec_ros.settings import Settings
-from objrec_ros.settings.nodes import RecognitionOptions
 
 Group = TypeVar("Group")
 
 # Parameters of the nodes themselves, which a parameter file may hold beside the settings.
-NODE_ONLY = (*(field.name for field in fields(RecognitionOptions)), "use_sim_time", "qos_overrides")
+NODE_ONLY = ("library", "on_demand", "frame_prefix", "use_sim_time", "qos_overrides")
 
 _KIND_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 
