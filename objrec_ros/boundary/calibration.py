@@ -18,6 +18,7 @@ BENDS = 96  # at most, spread over the first image's edges
 ARM = 5  # points to each side of a bend
 BAND = 10  # rows searched to each side of the epipolar line
 FEWEST = 8  # matched bends that say anything
+BEND_NOISE = 0.3  # pixels
 MOST_COST = 130.0
 RIVAL = 0.7  # a match must cost less than this share of the next best
 ADVICE = "Calibrate the cameras again, and check that their images are taken at the same instant."
@@ -45,8 +46,7 @@ def check_calibration(
             # Only a third camera shows an error along the epipolar lines, by giving other depths than the right one.
             apart = (matches[0][0] - disparities)[found & np.isfinite(matches[0][0])] * partner.share
             along = _consensus(apart) if name == "third" and len(apart) >= FEWEST else 0.0
-            if along:
-                errors["The right and third cameras disagree about depth by {:.1f} px."] = _median(abs(apart))
+            errors["The right and third cameras disagree about depth by {:.1f} px."] = abs(along)
             pair = partner.pair.shifted(along, _consensus(rows[found]))
             partner = replace(partner, pair=pair, profiles=exposed(partner.profiles, _median(gains[found])))
         elif len(bends) >= BENDS // 2:
@@ -64,8 +64,10 @@ def _median(values: Array) -> float:
 
 
 def _consensus(values: Array) -> float:
-    """The mean of the values within half a pixel of the median."""
-    return float(values[abs(values - _median(values)) < 0.5].mean())
+    """The mean of the values within half a pixel of the median, or 0 if chance explains it."""
+    agreeing = values[abs(values - _median(values)) < 0.5]
+    mean = float(agreeing.mean())
+    return mean if abs(mean) * math.sqrt(len(agreeing)) > 3 * BEND_NOISE else 0.0
 
 
 def _match(points: Array, normals: Array, profiles: Array, partner: Partner, least: float, most: float) -> Array:

@@ -18,7 +18,7 @@ from objrec_ros.compiled import kernel
 
 LEAST_CROSSING = 0.35  # sine of the least angle between an edge and an epipolar line that fixes a depth
 LEAST_LIKENESS = 0.1
-UNCONFIRMED = -0.15  # added to the likeness where the remaining camera could see the point but has no such edge
+UNCONFIRMED = -0.3  # added to the likeness where the remaining camera could see the point but has no such edge
 SETTLED = 1.0  # likeness, summed over two other cameras, that ends the search for a point
 
 CANDIDATE = np.dtype(
@@ -135,7 +135,7 @@ def _confirm(
         off = nx * (points[j, 0] - u) + ny * (points[j, 1] - v)
         rate = (nx * (ex - u * ez) + ny * (ey - v * ez)) * w  # pixels across the edge for one of disparity
         weight = candidate.weight + rate * rate
-        alike = likeness(own, candidate.point, others, j) - off * off * candidate.weight / weight
+        alike = likeness(own, candidate.point, others, j) - 3 * off * off * candidate.weight / weight
         if alike > UNCONFIRMED:
             candidate.partners[camera & 1], candidate.weight = j, weight
             candidate.disparity += off * rate / weight

@@ -11,7 +11,7 @@ from objrec_ros.compiled import kernel
 WEAK, STRONG, TAKEN, JOINED, BORDER = 1, 2, 4, 8, 16  # bits of a cell's state; a strong cell is weak too
 MARGIN = 2  # of border cells
 LONGEST_EXTENSION = 4
-LEAST_LOOP = 2  # a closed chain must be this many times as long as the shortest open one
+LEAST_LOOP = 1  # a closed chain must be this many times as long as the shortest open one
 
 
 @kernel

@@ -18,7 +18,7 @@ PAIR = np.dtype(
     ],
     align=True,
 )
-CHANCE = 0.35  # likeness that a point must exceed to add to its pair
+CHANCE = 0.4  # likeness that a point must exceed to add to its pair
 LONGEST_GAP = 16  # points between connected pairs
 STEP = 0.7  # change of disparity between connected pairs; it grows by SLOPE for each point between them
 SLOPE = 0.15
@@ -28,7 +28,7 @@ def score_paths(candidates: Array, starts: Array, segment_of: Array, chain_of: A
     """Replace the similarity of each candidate with that of the best path through it."""
     pairs, pair_of = _form_pairs(candidates, starts, segment_of, chain_of)
     _best_paths(pairs, len(chain_of))
-    candidates["similarity"] = (pairs["before"] + pairs["similarity"] + pairs["after"]).take(pair_of)
+    _score(candidates, pairs, pair_of)
 
 
 @kernel
@@ -83,3 +83,16 @@ def _best_paths(pairs: Array, points: int) -> None:
         for link in range(2):
             later = pairs[links[a, link]]
             pairs[a].after = max(pairs[a].after, (later.after + later.similarity) * shares[a, link])
+
+
+@kernel
+def _score(candidates: Array, pairs: Array, pair_of: Array) -> None:
+    for slot in range(len(candidates)):
+        here, pair = candidates[slot], pairs[np.uint32(pair_of[slot])]
+        before = pair.before + (here.point - pair.first)
+        after = pair.after + (pair.last - here.point)
+        # A path does not end in a poor match.
+        held = (here.similarity > CHANCE) | (min(before, after) > 0.5)
+        held &= pair.similarity + min(pair.before, pair.after) > 0
+        here.weight *= min(max(here.similarity, 0.1), 1.5) ** 2 / 2.25
+        here.similarity = (pair.before + pair.similarity + pair.after + 0.01 * here.similarity) * held

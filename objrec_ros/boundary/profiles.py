@@ -9,8 +9,8 @@ from objrec_ros.arrays import Array
 from objrec_ros.boundary.types import Edges
 from objrec_ros.compiled import kernel
 
-NEAR, MIDDLE, FAR = 1.5, 3.5, 6.0  # pixels to each side of an edge at which its grey levels are read
-MOST_TURN = 22  # between matched edges, in 256ths of a circle
+NEAR, MIDDLE, FAR = 1.2, 2.5, 4.0  # pixels to each side of an edge at which its grey levels are read
+MOST_TURN = 30  # between matched edges, in 256ths of a circle
 
 
 def describe(edges: Edges, roll: float) -> Array:
@@ -72,6 +72,6 @@ def likeness(own: Array, i: int, others: Array, j: int) -> float:
     for place in range(3):
         bright += abs(np.int64(own[a, 2 + place]) - np.int64(others[b, 2 + place]))
         dark += abs(np.int64(own[a, 5 + place]) - np.int64(others[b, 5 + place]))
-    most = 240 + 4 * np.int64(own[a, 1]) + np.int64(own[a, 2])  # tenths of a grey level
+    most = 300 + 7 * np.int64(own[a, 1]) + np.int64(own[a, 2])  # tenths of a grey level
     difference = 10 * min(bright, dark) + 0.3 * min(10 * max(bright, dark), most)
     return 1 - difference / most - turn_between(own[a, 0], others[b, 0]) * (0.5 / MOST_TURN)

@@ -50,8 +50,8 @@ def reconstruct(views: Sequence[View], settings: StereoSettings, edges: Sequence
     (first, profiles, segments), *partners = in_parallel(look, range(len(views)))
     check = check_calibration(first, profiles, partners, least, most, settings.max_epipolar_error)
     disparities, weights = _match(first, profiles, segments, check.partners, least, most)
-    disparities, weights = smooth(disparities, weights, first.starts)
-    sources = np.flatnonzero((weights > 0) & (disparities >= max(least, LEAST_DISPARITY)))
+    disparities = smooth(disparities, weights, first.strengths, first.starts)
+    sources = np.flatnonzero(disparities >= max(least, LEAST_DISPARITY))
     disparities = disparities[sources]
     points, errors = triangulate(views[0], first.points, sources, disparities, weights, disparity_at_1m)
     all_edges = (first, *(partner.edges for partner in partners))

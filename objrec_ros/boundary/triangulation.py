@@ -8,49 +8,52 @@ from objrec_ros.boundary.types import PointKind, Segments
 from objrec_ros.compiled import kernel
 from objrec_ros.frame import View
 
-REACH = 3  # points to each side that share in a disparity
-LONGEST_FILL = 5  # unmatched points between two that agree
+REACH = 6  # points to each side that share in a disparity
+LONGEST_FILL = 8  # unmatched points between two that agree
 JUMP = 1.5  # pixels of disparity between neighbours that break a boundary
-SHORTEST_RUN = 3
+SHORTEST_RUN = 2
+SHARP = 16.0  # edge strength beyond which a point is placed no better
+FAINTEST_RUN = 50.0  # least sum of weight times squared strength
+STIFFNESS = 2500.0  # against a slope of the disparity, in the same unit
 END = int(PointKind.END)
 NEAR_END = 2  # unmatched points at a segment's end that do not cost it its feature point
 
 
 @kernel
-def smooth(raw: Array, raw_weights: Array, chain_starts: Array) -> tuple[Array, Array]:
-    """Disparity and weight of each point; the weight is 0 where there is none."""
-    disparities, weights = np.zeros(len(raw), np.float32), np.zeros(len(raw), np.float32)
+def smooth(raw: Array, weights: Array, strengths: Array, chain_starts: Array) -> Array:
+    """Disparities, NaN where there is none. Short gaps in `raw` and `weights` are filled in place."""
+    disparities, trust = np.full(len(raw), np.nan, np.float32), np.zeros(len(raw), np.float32)
     for chain in range(len(chain_starts) - 1):
-        first, last, end = -1, -1, chain_starts[chain + 1]
-        for i in range(chain_starts[chain], end + 1):
-            if i < end and raw_weights[i] == 0:
+        first, last, total = 0, -1, 0.0
+        for i in range(chain_starts[chain], chain_starts[chain + 1]):
+            if weights[i] == 0:
                 continue
-            gap = i - last
-            if i < end:
-                if last >= 0 and gap <= LONGEST_FILL + 1 and abs(raw[i] - raw[last]) < JUMP:
-                    for between in range(last + 1, i):
-                        raw[between] = raw[last] + (raw[i] - raw[last]) * (between - last) / gap
-                        raw_weights[between] = 0.25 * min(raw_weights[i], raw_weights[last])
-                    last = i
-                    continue
-            if last - first + 1 >= SHORTEST_RUN:
-                _smooth_run(raw, raw_weights, first, last, disparities, weights)
-            first = last = i
-    return disparities, weights
+            if last < 0 or i - last > LONGEST_FILL + 1 or abs(raw[i] - raw[last]) > JUMP:
+                _smooth_run(raw, trust, first, last, total, disparities)
+                first, last, total = i, i, 0.0
+            for between in range(last + 1, i):
+                raw[between] = raw[last] + (raw[i] - raw[last]) * (between - last) / (i - last)
+                weights[between] = 0.25 * min(weights[i], weights[last])
+                trust[between] = 0.1 * trust[last]
+            trust[i] = weights[i] * min(strengths[i], SHARP) ** 2
+            last, total = i, total + trust[i]
+        _smooth_run(raw, trust, first, last, total, disparities)
+    return disparities
 
 
 @kernel
-def _smooth_run(raw: Array, raw_weights: Array, first: int, last: int, disparities: Array, weights: Array) -> None:
-    """A weighted line through each point's neighbours. Its slope is held back, or the ends would swing."""
+def _smooth_run(raw: Array, trust: Array, first: int, last: int, run_trust: float, disparities: Array) -> None:
+    """A weighted line through each point's neighbours. Its slope is held back, or faint ends would swing."""
+    if last - first + 1 < SHORTEST_RUN or run_trust < FAINTEST_RUN:
+        return
     for i in range(first, last + 1):
-        total = moment = spread = mean = trend = 0.0
+        total, moment, spread, mean, trend = 0.0, 0.0, STIFFNESS, 0.0, 0.0
         for j in range(max(i - REACH, first), min(i + REACH, last) + 1):
-            weight, step = raw_weights[np.uint32(j)], j - i
-            value = weight * raw[np.uint32(j)]
-            total, moment, spread = total + weight, moment + weight * step, spread + weight * (step * step + 2)
+            weight, step = trust[np.uint32(j)], j - i
+            value = np.float64(weight) * raw[np.uint32(j)]
+            total, moment, spread = total + weight, moment + weight * step, spread + weight * step * step
             mean, trend = mean + value, trend + value * step
         disparities[i] = (mean * spread - trend * moment) / (total * spread - moment * moment)
-        weights[i] = raw_weights[i]
 
 
 def triangulate(

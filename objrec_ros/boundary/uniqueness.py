@@ -12,7 +12,7 @@ BINS = 64  # of disparity, two pixels wide; they wrap round
 SAME = 2.0  # pixels of disparity within which two matches are one
 LEAST_PATH = 4.0  # similarity
 RIVAL = 0.7  # the next best path must have less than this share of the best's similarity
-ALONE, AGREED = 0.4, 2.0  # factors on a path's similarity where no neighbour, or every one, is at its depth
+ALONE, AGREED = 0.15, 14.0  # factors on a path's similarity where no neighbour, or every one, is at its depth
 FEW_VOTES = 30.0
 
 
