@@ -14,7 +14,7 @@ from objrec_ros.boundary.rig import NAMES, rectify
 from objrec_ros.boundary.types import Edges
 from objrec_ros.compiled import kernel
 
-BENDS = 96  # at most, spread over the first image's edges
+BENDS = 192  # stretches of the first image's edges, of which the better half offers a bend
 ARM = 5  # points to each side of a bend
 BAND = 10  # rows searched to each side of the epipolar line
 FEWEST = 8  # matched bends that say anything
@@ -34,7 +34,8 @@ class Check:
 def check_calibration(
     first: Edges, profiles: Array, partners: Sequence[Partner], least: float, most: float, tolerance: float
 ) -> Check:
-    bends = _sharpest_bends(first.normals, first.strengths, first.starts)
+    bends, scores = _sharpest_bends(first.normals, first.strengths, first.starts)
+    bends = bends[np.argsort(-scores)[: (np.count_nonzero(scores) + 1) // 2]]
     around = (bends[:, None] + np.arange(-ARM, ARM + 1)).ravel()
     points, normals, profiles = first.points[around], first.normals[around], profiles[around]
     matches = [_match(points, normals, profiles, partner, least, most) for partner in partners]
@@ -42,21 +43,21 @@ def check_calibration(
     for name, partner, (disparities, rows, gains, _) in zip(NAMES[1:], partners, matches, strict=False):
         found = np.isfinite(rows)
         if found.sum() >= FEWEST:
-            errors[f"The left and {name} images are {{:.1f}} px off their epipolar lines."] = _median(abs(rows[found]))
+            errors[f"The left and {name} images are off their epipolar lines"] = _median(abs(rows[found]))
             # Only a third camera shows an error along the epipolar lines, by giving other depths than the right one.
             apart = (matches[0][0] - disparities)[found & np.isfinite(matches[0][0])] * partner.share
             along = _consensus(apart) if name == "third" and len(apart) >= FEWEST else 0.0
-            errors["The right and third cameras disagree about depth by {:.1f} px."] = abs(along)
+            errors["The right and third cameras disagree about disparities"] = abs(along)
             pair = partner.pair.shifted(along, _consensus(rows[found]))
             partner = replace(partner, pair=pair, profiles=exposed(partner.profiles, _median(gains[found])))
-        elif len(bends) >= BENDS // 2:
+        elif len(bends) >= BENDS // 4:
             warning = (
-                f"Only {found.sum()} of {len(bends)} corners of the left image were found in the {name} one. Check "
-                "that the cameras are not swapped, their calibration, and that stereo.near and stereo.far hold the scene."
+                f"Few corners of the left image were found in the {name} one. Check that the cameras are not "
+                "swapped, that they are calibrated, and that the scene lies between stereo.near and stereo.far."
             )
         corrected.append(partner)
     text, error = max(errors.items(), key=lambda item: item[1], default=("", math.nan))
-    return Check(corrected, error, f"{text.format(error)} {ADVICE}" if error > tolerance else warning)
+    return Check(corrected, error, f"{text} by over {tolerance:g} px. {ADVICE}" if error > tolerance else warning)
 
 
 def _median(values: Array) -> float:
@@ -87,22 +88,18 @@ def _match(points: Array, normals: Array, profiles: Array, partner: Partner, lea
 
 
 @kernel
-def _sharpest_bends(normals: Array, strengths: Array, starts: Array) -> Array:
+def _sharpest_bends(normals: Array, strengths: Array, starts: Array) -> tuple[Array, Array]:
     """The best bend of each stretch of points: strong, with arms at right angles."""
     span = max(len(normals) // BENDS + 1, 3 * ARM)
     bends, scores = np.empty(BENDS, np.int32), np.zeros(BENDS)
     for chain in range(len(starts) - 1):
-        for i in range(starts[chain] + ARM, starts[chain + 1] - ARM, 1 + span // 128):
+        for i in range(starts[chain] + ARM, starts[chain + 1] - ARM, 1 + span // 64):
             a, b = np.uint32(i - ARM + 1), np.uint32(i + ARM - 1)
             sine = abs(normals[a, 0] * normals[b, 1] - normals[a, 1] * normals[b, 0])
             score = (sine - 0.5) * min(strengths[a], strengths[b])
             if score > scores[i // span]:
                 bends[i // span], scores[i // span] = i, score
-    count = 0
-    for slot in range(BENDS):
-        bends[count] = bends[slot]
-        count += scores[slot] > 0
-    return bends[:count]
+    return bends, scores
 
 
 @kernel

@@ -18,7 +18,8 @@ from objrec_ros.compiled import kernel
 
 LEAST_CROSSING = 0.35  # sine of the least angle between an edge and an epipolar line that fixes a depth
 LEAST_LIKENESS = 0.1
-UNCONFIRMED = -0.3  # added to the likeness where the remaining camera could see the point but has no such edge
+FAINT = 4.0  # grey levels; over an edge's contrast, what it loses without a third view, as faint edges are all alike
+UNCONFIRMED = -0.15  # added to the likeness where the remaining camera could see the point but has no such edge
 SETTLED = 1.0  # likeness, summed over two other cameras, that ends the search for a point
 
 CANDIDATE = np.dtype(
@@ -116,6 +117,7 @@ def _confirm(
     seen, places, count = np.empty((len(found) + 1, 2), np.int32), np.empty((len(found) + 1, 3), np.float32), 0
     for slot in range(len(found)):
         i, disparity = np.uint32(found[slot].point), found[slot].disparity
+        found[slot].similarity -= FAINT / (own[i, 1] + FAINT)
         u, v, w = apply(other_from_first, own_points[i, 0], own_points[i, 1], 1.0)
         w = 1 / (w + disparity * ez)
         u, v = (u + disparity * ex) * w, (v + disparity * ey) * w
@@ -139,7 +141,7 @@ def _confirm(
         if alike > UNCONFIRMED:
             candidate.partners[camera & 1], candidate.weight = j, weight
             candidate.disparity += off * rate / weight
-            candidate.similarity += alike - UNCONFIRMED
+            candidate.similarity += alike - UNCONFIRMED + FAINT / (own[np.uint32(candidate.point), 1] + FAINT)
             doubtful[np.uint32(candidate.point)] &= candidate.similarity < SETTLED
 
 

@@ -14,7 +14,7 @@ from objrec_ros.settings.stereo import StereoSettings
 SOBEL_GAIN = 8.0  # the operator's answer to a ramp of one grey level a pixel
 NOISE_FLOOR = 1.4  # least strong gradient for each grey level of noise: seven standard deviations
 WEAK_SHARE = 0.5  # of the strong threshold
-DARK, MID_GREY = 96.0, 128.0  # up to mid-grey, thresholds are in proportion to the grey level plus DARK
+DARK, MID_GREY = 128.0, 128.0  # up to mid-grey, thresholds are in proportion to the grey level plus DARK
 
 
 def find_edges(pixels: Array, settings: StereoSettings) -> Edges:
