@@ -5,6 +5,7 @@ import sys
 
 import typer
 
+from objrec_ros.cli.boundaries import boundaries
 from objrec_ros.cli.check import check
 from objrec_ros.cli.detect import detect
 from objrec_ros.cli.evaluate import evaluate
@@ -20,7 +21,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (learn, forget, detect, check, play):
+for command in (learn, forget, detect, boundaries, check, play):
     app.command()(command)
 app.command("list")(list_objects)
 app.command("eval")(evaluate)

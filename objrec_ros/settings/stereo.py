@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from objrec_ros.errors import InputError
 from objrec_ros.settings.declare import setting
 
 
@@ -14,3 +15,7 @@ class StereoSettings:
     )
     min_boundary: int = setting(4, "Boundaries of fewer pixels are removed.", 3, 1000)
     max_epipolar_error: float = setting(0.7, "Epipolar error, in pixels, above which to warn.", 0.05, 100.0)
+
+    def __post_init__(self) -> None:
+        if 0 < self.far <= self.near:
+            raise InputError(f"stereo.far ({self.far:g} m) must be beyond stereo.near ({self.near:g} m)")
