@@ -7,6 +7,7 @@ from pkgutil import resolve_name
 
 import numpy as np
 
+from objrec_ros.fitting.duplicates import Duplicates
 from objrec_ros.fitting.evidence import Evidence, Proposer, Sense
 from objrec_ros.fitting.hypotheses import Fits, Hypotheses, pooled
 from objrec_ros.fitting.refine import linearise, refine
@@ -17,6 +18,7 @@ from objrec_ros.methods import METHODS, SENSES
 from objrec_ros.report import Reporter
 from objrec_ros.results import Result
 from objrec_ros.settings import Settings
+from objrec_ros.workspace import Workspace
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +33,8 @@ class PoseRecognizer:
 
     def __init__(self, objects: Sequence[KnownObject], settings: Settings) -> None:
         self.objects, self.settings = objects, settings
-        self.diameters = np.array([known.parts["shape"]["diameter"] for known in objects])
+        self.duplicates = Duplicates(objects)
+        self.diameters = self.duplicates.diameters
         methods = [METHODS[name] for name in settings.method if METHODS[name].source == "mesh"]
         needed = {method.sense for method in methods}
         self._senses: dict[str, Sense] = {
@@ -40,6 +43,7 @@ class PoseRecognizer:
         self._proposers: list[tuple[str, Proposer]] = [
             (method.sense, resolve_name(method.finder)(objects, settings)) for method in methods
         ]
+        self._workspace = Workspace(settings.workspace)
         self._reporter = Reporter(objects, settings)
 
     def detect(self, frame: Frame) -> Result:
@@ -48,12 +52,13 @@ class PoseRecognizer:
 
     def observe(self, frame: Frame) -> Observation:
         began = time.perf_counter()
-        sensed = {name: sense.observe(frame) for name, sense in self._senses.items()}
+        limited = self._workspace.limit(frame)
+        sensed = {name: sense.observe(limited) for name, sense in self._senses.items()}
         return Observation(frame, {name: each for name, each in sensed.items() if each is not None}, began)
 
     def search(self, seen: Observation) -> Fits:
         proposals = [
-            refine(proposer.propose(evidence), [evidence], evidence.stages, self.diameters)
+            refine(proposer.propose(evidence), [evidence], evidence.stages, self.duplicates)
             for sense, proposer in self._proposers
             if (evidence := seen.evidence.get(sense)) is not None
         ]
@@ -64,7 +69,7 @@ class PoseRecognizer:
             return Fits(hypotheses, np.empty(0), np.empty((0, 6, 6)))
         evidence = list(seen.evidence.values())
         if len(evidence) > 1:
-            hypotheses = refine(hypotheses, evidence, evidence[0].stages[-1:], self.diameters)
+            hypotheses = refine(hypotheses, evidence, evidence[0].stages[-1:], self.duplicates)
         winners, scores = select(hypotheses, evidence, self.settings.min_score)
         return Fits(hypotheses[winners], scores, linearise(hypotheses[winners], evidence, 0.0).hessians)
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from objrec_ros.arrays import Array, Pose
 from objrec_ros.compiled import kernel
+from objrec_ros.fitting.duplicates import LEVER, Duplicates
 from objrec_ros.fitting.evidence import Evidence, Linearised, Stage
 from objrec_ros.fitting.hypotheses import Hypotheses
 
@@ -14,17 +15,15 @@ _LONGEST_STEP = 0.15  # in diameters
 
 
 def refine(
-    hypotheses: Hypotheses, evidence: Sequence[Evidence], stages: Sequence[Stage], diameters: Array
+    hypotheses: Hypotheses, evidence: Sequence[Evidence], stages: Sequence[Stage], duplicates: Duplicates
 ) -> Hypotheses:
     """Improve the poses stage by stage, dropping the worse and the repeated ones."""
     for stage in stages:
-        hypotheses, fit = descend(hypotheses, evidence, stage, diameters)
+        hypotheses, fit = descend(hypotheses, evidence, stage, duplicates.diameters)
         order = np.argsort(-fit.agreement, kind="stable")
         ranked = hypotheses[order[fit.agreement[order] > 0]]
-        alike = 0.02 + 0.06 * stage.coarseness
-        hypotheses = ranked[
-            _survivors(ranked.objects, ranked.frame_from_model, diameters, alike, stage.keep_each, stage.keep_best)
-        ]
+        alike = 0.04 + 0.04 * stage.coarseness
+        hypotheses = ranked[duplicates.distinct(ranked, alike, stage.keep_each, stage.keep_best)]
     return hypotheses
 
 
@@ -52,8 +51,7 @@ def linearise(hypotheses: Hypotheses, evidence: Sequence[Evidence], coarseness: 
 def _step(poses: Pose, hessians: Array, gradients: Array, diameters: Array) -> None:
     system, twist, turned = np.empty((6, 7)), np.empty(6), np.empty(3)
     for h in range(len(poses)):
-        # Turns are weighed by how far they move a typical surface point.
-        lever = 0.35 * diameters[h]
+        lever = LEVER * diameters[h]
         damping = _DAMPING * (hessians[h, 0, 0] + hessians[h, 1, 1] + hessians[h, 2, 2]) / 3 + 1e-6
         for i in range(6):
             for j in range(6):
@@ -90,28 +88,3 @@ def _solve(system: Array, solution: Array) -> None:
         for k in range(i + 1, 6):
             rest -= system[i, k] * solution[k]
         solution[i] = rest / system[i, i]
-
-
-@kernel
-def _survivors(objects: Array, poses: Pose, diameters: Array, alike: float, keep_each: int, keep_best: int) -> Array:
-    """Of ranked hypotheses, the first that differ by `alike` diameters from all better ones."""
-    kept, counts, total = np.empty(len(objects), np.int64), np.zeros(len(diameters), np.int64), 0
-    for h in range(len(objects)):
-        if total >= keep_best and counts[objects[h]] >= keep_each:
-            continue
-        diameter, repeated = diameters[objects[h]], False
-        for other in kept[:total]:
-            if objects[other] == objects[h]:
-                apart = 0.0
-                for i in range(3):
-                    apart += ((poses[h, i, 3] - poses[other, i, 3]) / diameter) ** 2
-                    for j in range(3):
-                        apart += 0.06 * (poses[h, i, j] - poses[other, i, j]) ** 2
-                if apart < alike * alike:
-                    repeated = True
-                    break
-        if not repeated:
-            kept[total] = h
-            total += 1
-            counts[objects[h]] += 1
-    return kept[:total]

@@ -1,0 +1,86 @@
+"""Which hypotheses say the same thing, given each object's symmetries."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from objrec_ros.arrays import Array, Pose
+from objrec_ros.compiled import kernel
+from objrec_ros.fitting.hypotheses import Hypotheses
+from objrec_ros.library.known import KnownObject
+
+LEVER = 0.35  # diameters from the centre to a typical surface point: what a turn of one radian moves it by
+
+
+class Duplicates:
+    def __init__(self, objects: Sequence[KnownObject]) -> None:
+        self.diameters = np.array([known.parts["shape"]["diameter"] for known in objects])
+        symmetries = [known.parts["symmetry"] for known in objects]
+        self._centres = np.array([symmetry["centre"] for symmetry in symmetries], float)
+        turns = [symmetry["model_from_model"][:, :3, :3].reshape(-1, 9) for symmetry in symmetries]
+        self._turns, self._starts = np.vstack(turns), np.cumsum([0, *map(len, turns)])
+
+    def distinct(self, ranked: Hypotheses, alike: float, keep_each: int, keep_best: int) -> Array:
+        """The indices of the first hypotheses that differ by `alike` diameters from all before them: `keep_best`
+        of any object, and then more until each object has `keep_each`."""
+        return _distinct(
+            ranked.objects,
+            ranked.frame_from_model,
+            self.diameters,
+            self._centres,
+            self._turns,
+            self._starts,
+            alike,
+            keep_each,
+            keep_best,
+        )
+
+
+@kernel
+def _distinct(
+    objects: Array,
+    poses: Pose,
+    diameters: Array,
+    centres: Array,
+    turns: Array,
+    starts: Array,
+    alike: float,
+    keep_each: int,
+    keep_best: int,
+) -> Array:
+    kept, counts, total = np.empty(len(objects), np.int64), np.zeros(len(diameters), np.int64), 0
+    places = np.empty((len(diameters), max(keep_each, keep_best) + 1, 4))  # the centre in diameters, and the index
+    relative = np.empty(9)
+    for h in range(len(objects)):
+        o = objects[h]
+        count, repeated = counts[o], False
+        if total >= keep_best and count >= keep_each:
+            continue
+        for i in range(3):
+            turned = poses[h, i, 0] * centres[o, 0] + poses[h, i, 1] * centres[o, 1] + poses[h, i, 2] * centres[o, 2]
+            places[o, count, i] = (turned + poses[h, i, 3]) / diameters[o]
+        x, y, z = places[o, count, 0], places[o, count, 1], places[o, count, 2]
+        for k in range(count):
+            room = alike * alike - (x - places[o, k, 0]) ** 2 - (y - places[o, k, 1]) ** 2 - (z - places[o, k, 2]) ** 2
+            if room <= 0:
+                continue
+            other = int(places[o, k, 3])
+            for i in range(3):
+                for j in range(3):
+                    relative[3 * i + j] = (
+                        poses[h, 0, i] * poses[other, 0, j]
+                        + poses[h, 1, i] * poses[other, 1, j]
+                        + poses[h, 2, i] * poses[other, 2, j]
+                    )
+            for turn in range(starts[o], starts[o + 1]):
+                trace = 0.0
+                for i in range(9):
+                    trace += relative[i] * turns[turn, i]
+                repeated |= (3 - trace) * LEVER**2 < room  # 3 - trace is about the angle squared
+            if repeated:
+                break
+        if not repeated:
+            kept[total], places[o, count, 3] = h, h
+            total += 1
+            counts[o] += 1
+    return kept[:total]
