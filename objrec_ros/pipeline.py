@@ -43,7 +43,7 @@ class PoseRecognizer:
         self._proposers: list[tuple[str, Proposer]] = [
             (method.sense, resolve_name(method.finder)(objects, settings)) for method in methods
         ]
-        self._workspace = Workspace(settings.workspace)
+        self._workspace = Workspace(settings.workspace, self.diameters.max())
         self._reporter = Reporter(objects, settings)
 
     def detect(self, frame: Frame) -> Result:
