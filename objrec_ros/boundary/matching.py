@@ -1,0 +1,212 @@
+"""Poses from matches between the boundary features of a scene and those of the library."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from objrec_ros.arrays import Array, Pose
+from objrec_ros.boundary.evidence import EdgeEvidence
+from objrec_ros.boundary.features import ArcTrait, VertexTrait
+from objrec_ros.boundary.model import ASPECTS, nearest_aspects
+from objrec_ros.boundary.scoring import Nearness
+from objrec_ros.compiled import in_parallel, kernel
+from objrec_ros.fitting.evidence import Stage
+from objrec_ros.fitting.hypotheses import Hypotheses, pooled
+from objrec_ros.fitting.refine import descend
+from objrec_ros.geometry.poses import inverse, sphere_directions
+from objrec_ros.library.known import KnownObject
+from objrec_ros.settings import Settings
+
+OPENING, ELEVATION, START, STOP = (int(trait) for trait in VertexTrait)
+RADIUS, TILT, AZIMUTH, SWEEP = (int(trait) for trait in ArcTrait)
+
+_OPENING_TOLERANCE = 0.11  # radians, as are the next three
+_ELEVATION_TOLERANCE = 0.13  # besides what the depth's noise explains
+_AXIS_TOLERANCE = 0.25
+_TURN_STEP = np.pi / 18
+_MOST_MATCHES = 20_000  # of one feature of the scene
+_BEST_OF_FEATURE = 3  # poses of each object that one feature of the scene proposes
+_CHUNK = 24  # features of the scene that a thread takes at a time
+# Steps of the optimiser; then the poses kept of one object in one place, and in all.
+_SIFTING = ((None, 24, 4000), (Stage(0.7, 3, 0, 0), 8, 1000), (Stage(0.35, 3, 0, 0), 5, 300))
+
+
+@dataclass(frozen=True, eq=False)
+class _Catalogue:
+    """One kind of feature of the whole library, in order of the first trait."""
+
+    traits: Array
+    feature_from_model: Pose
+    aspects: Array  # numbered through the library
+
+    @classmethod
+    def gather(cls, objects: Sequence[KnownObject], distinct: Array, kind: str) -> "_Catalogue":
+        traits, frames, counts = (
+            np.concatenate([known.parts["boundary"][f"{kind}_{name}"] for known in objects])
+            for name in ("traits", "frames", "counts")
+        )
+        aspects = np.repeat(np.arange(len(counts)), counts)
+        kept = np.flatnonzero(distinct[aspects])
+        kept = kept[np.argsort(traits[kept, 0], kind="stable")]
+        return cls(traits[kept], inverse(frames[kept]).astype(np.float32), aspects[kept])
+
+
+def distinct_aspects(symmetries: Pose) -> Array:
+    """A mask of aspects, of which every other is a symmetric copy."""
+    copies = nearest_aspects(sphere_directions(ASPECTS) @ np.swapaxes(symmetries[:, :3, :3], 1, 2)).T
+    covered, distinct = np.zeros((2, ASPECTS), bool)
+    for aspect in range(ASPECTS):
+        if not covered[aspect]:
+            distinct[aspect] = covered[copies[aspect]] = True
+    return distinct
+
+
+class BoundaryProposer:
+    def __init__(self, objects: Sequence[KnownObject], settings: Settings) -> None:
+        distinct = np.concatenate([distinct_aspects(known.parts["symmetry"]["model_from_model"]) for known in objects])
+        self._vertices, self._arcs = (_Catalogue.gather(objects, distinct, kind) for kind in ("vertex", "arc"))
+        self._diameters = np.array([known.parts["shape"]["diameter"] for known in objects])
+
+    def propose(self, evidence: EdgeEvidence) -> Hypotheses:
+        hypotheses, merits = self.match(evidence)
+        for stage, each, most in _SIFTING:
+            if stage:
+                hypotheses, fit = descend(hypotheses, [evidence], stage, self._diameters)
+                merits = fit.agreement
+            hypotheses = hypotheses[np.argsort(-merits, kind="stable")]
+            hypotheses = hypotheses[
+                _best_in_place(hypotheses.objects, hypotheses.frame_from_model, self._diameters, each, most)
+            ]
+        return hypotheses
+
+    def match(self, evidence: EdgeEvidence) -> tuple[Hypotheses, Array]:
+        """The best poses of every feature of the scene, unrefined, and their quick scores."""
+        image = evidence.images[0]
+        features, depth_noise = evidence.find_features()
+        nearness = Nearness(image)
+
+        def best_poses(job: tuple[Callable[..., Array], _Catalogue, Pose, Array]) -> tuple[Hypotheses, Array]:
+            pair, catalogue, frames, traits = job
+            pixels = frames[:, 2, 3] / image.view.camera.fx
+            matches = pair(traits, pixels, depth_noise, catalogue.traits)
+            poses = _poses(matches, frames, catalogue.feature_from_model)
+            aspects = catalogue.aspects[matches[:, 1]]
+            objects = aspects // ASPECTS
+            scores = nearness.score(evidence.edge_samples, poses, aspects, objects)
+            order = np.flatnonzero(scores)
+            groups = matches[order, 0] * len(self._diameters) + objects[order]
+            ranked = np.argsort(groups - scores[order].astype(float) / 2, kind="stable")
+            best = order[ranked[np.arange(len(ranked)) - groups[ranked].searchsorted(groups[ranked]) < _BEST_OF_FEATURE]]
+            turned = np.concatenate([poses[best], np.broadcast_to((0, 0, 0, 1), (len(best), 1, 4))], axis=1)
+            return Hypotheses(objects[best], image.view.frame_from_camera @ turned), scores[best]
+
+        jobs = [
+            (pair, catalogue, frames[first : first + _CHUNK], traits[first : first + _CHUNK])
+            for pair, catalogue, frames, traits in (
+                (_pair_vertices, self._vertices, features.vertex_frames, features.vertex_traits),
+                (_pair_arcs, self._arcs, features.arc_frames, features.arc_traits),
+            )
+            for first in range(0, len(frames) + 1, _CHUNK)
+        ]
+        hypotheses, scores = zip(*in_parallel(best_poses, jobs), strict=True)
+        return pooled(hypotheses), np.concatenate(scores)
+
+
+@kernel
+def _first_above(traits: Array, value: float) -> int:
+    low, high = 0, len(traits)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if traits[middle, 0] < value else (low, middle)
+    return low
+
+
+@kernel
+def _pair_vertices(seen: Array, pixels: Array, depth_noise: float, learned: Array) -> Array:
+    """Rows of a vertex of the scene, one of the library that looks like it, and no turn."""
+    matches, count = np.zeros((len(seen) * _MOST_MATCHES, 3), np.int64), 0
+    slack = np.empty(2)
+    for s in range(len(seen)):
+        for line in range(2):
+            length = max((seen[s, STOP + line] - seen[s, START + line]) / pixels[s], 1.0)
+            slope_error = 7 * depth_noise / length**1.5
+            slack[line] = _ELEVATION_TOLERANCE + 2 * slope_error * np.cos(seen[s, ELEVATION + line]) ** 2
+        opening, room = seen[s, OPENING], count + _MOST_MATCHES
+        first, last = _first_above(learned, opening - _OPENING_TOLERANCE), _first_above(learned, opening + _OPENING_TOLERANCE)
+        for m in range(first, last):
+            alike = count < room
+            for line in range(2):
+                start, stop = seen[s, START + line], seen[s, STOP + line]
+                shared = min(stop, learned[m, STOP + line]) - max(start, learned[m, START + line])
+                alike &= abs(seen[s, ELEVATION + line] - learned[m, ELEVATION + line]) < slack[line]
+                alike &= shared > 0.6 * (stop - start)
+                alike &= shared > 0.3 * (learned[m, STOP + line] - learned[m, START + line])
+            if alike:
+                matches[count, 0], matches[count, 1] = s, m
+                count += 1
+    return matches[:count]
+
+
+@kernel
+def _pair_arcs(seen: Array, pixels: Array, depth_noise: float, learned: Array) -> Array:
+    """Rows of an arc of the scene, one of the library, and the steps of turn about the ray that align their axes."""
+    matches, count = np.zeros((len(seen) * _MOST_MATCHES, 3), np.int64), 0
+    for s in range(len(seen)):
+        radius, tilt, room = seen[s, RADIUS], seen[s, TILT], count + _MOST_MATCHES
+        slack = 0.12 * radius + pixels[s]
+        for m in range(_first_above(learned, radius - slack), _first_above(learned, radius + slack)):
+            if abs(tilt - learned[m, TILT]) > _AXIS_TOLERANCE:
+                continue
+            level, leaning = np.cos(tilt) * np.cos(learned[m, TILT]), np.sin(tilt) * np.sin(learned[m, TILT])
+            swing = np.arccos(max((np.cos(_AXIS_TOLERANCE) - level) / (leaning + 1e-9), -1.0))
+            aligned = seen[s, AZIMUTH] - learned[m, AZIMUTH]
+            overlapping = (seen[s, SWEEP] + learned[m, SWEEP]) / 2 - 0.5
+            for step in range(round((aligned - swing) / _TURN_STEP), round((aligned + swing) / _TURN_STEP) + 1):
+                if count < room and abs((step * _TURN_STEP + np.pi) % (2 * np.pi) - np.pi) < overlapping:
+                    matches[count, 0], matches[count, 1], matches[count, 2] = s, m, step
+                    count += 1
+    return matches[:count]
+
+
+@kernel
+def _poses(matches: Array, camera_from_feature: Pose, feature_from_model: Pose) -> Array:
+    """The upper three rows of each match's pose."""
+    poses = np.empty((len(matches), 3, 4))
+    for h in range(len(matches)):
+        s, m, turn = matches[h, 0], matches[h, 1], matches[h, 2] * _TURN_STEP
+        cosine, sine = (np.cos(turn), np.sin(turn)) if turn else (1.0, 0.0)
+        for i in range(3):
+            x, y, z = camera_from_feature[s, i, 0], camera_from_feature[s, i, 1], camera_from_feature[s, i, 2]
+            x, y = x * cosine + y * sine, y * cosine - x * sine
+            for j in range(4):
+                poses[h, i, j] = (
+                    x * feature_from_model[m, 0, j] + y * feature_from_model[m, 1, j] + z * feature_from_model[m, 2, j]
+                )
+            poses[h, i, 3] += camera_from_feature[s, i, 3]
+    return poses
+
+
+@kernel
+def _best_in_place(objects: Array, poses: Pose, diameters: Array, each: int, most: int) -> Array:
+    """Of ranked poses, the first few distinct ones of an object in each place: no clear part crowds out a faint one."""
+    kept, count = np.empty(most, np.int64), 0
+    latest, earlier = np.full(len(diameters), -1), np.empty(len(objects), np.int64)  # a list for each object
+    for h in range(len(objects)):
+        other, rivals = latest[objects[h]], 0
+        while other >= 0 and rivals < each:
+            apart = turned = 0.0
+            for i in range(3):
+                apart += ((poses[h, i, 3] - poses[other, i, 3]) / diameters[objects[h]]) ** 2
+            if apart < 0.25**2:
+                for i in range(3):
+                    for j in range(3):
+                        turned += (poses[h, i, j] - poses[other, i, j]) ** 2
+                rivals += each if apart + 0.06 * turned < 0.04**2 else 1
+            other = earlier[other]
+        if rivals < each:
+            kept[count], earlier[h], latest[objects[h]] = h, latest[objects[h]], h
+            count += 1
+            if count == most:
+                break
+    return kept[:count]
