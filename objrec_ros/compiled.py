@@ -1,8 +1,10 @@
 """Compiled inner loops, and the threads that share them out."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import pairwise
 from typing import Any, TypeVar
 
@@ -12,7 +14,9 @@ Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
 THREADS = min(os.cpu_count() or 1, 8)
-_pool = ThreadPoolExecutor(THREADS, thread_name_prefix="objrec")
+_alone = ContextVar("alone", default=False)
+# The pool's own threads work alone: one that waited for the pool could wait for itself.
+_pool = ThreadPoolExecutor(THREADS, "objrec", _alone.set, (True,))
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -21,13 +25,22 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     return numba.njit(cache=True, nogil=True, fastmath=relaxed, error_model="numpy")(function)
 
 
+@contextmanager
+def on_this_thread() -> Iterator[None]:
+    """Within this, work is not shared out, so it never queues behind another thread's."""
+    token = _alone.set(True)
+    try:
+        yield
+    finally:
+        _alone.reset(token)
+
+
 def in_parallel(function: Callable[[Item], Answer], items: Iterable[Item]) -> list[Answer]:
-    """Map over the shared threads. `function` must not call this again: it would wait for its own thread."""
-    return list(_pool.map(function, items))
+    return list((map if _alone.get() else _pool.map)(function, items))
 
 
 def in_slices(function: Callable[[slice], Answer], count: int, least: int = 1) -> list[Answer]:
     """Cover `range(count)` with a slice a thread, each of `least` items or more; a single slice runs right here."""
-    pieces = max(1, min(THREADS, count // least))
+    pieces = max(1, min(1 if _alone.get() else THREADS, count // least))
     slices = [slice(*ends) for ends in pairwise(count * piece // pieces for piece in range(pieces + 1))]
     return in_parallel(function, slices) if pieces > 1 else [function(slices[0])]

@@ -49,7 +49,7 @@ class DepthEvidence:
     def __init__(self, scene: Scene, sense: DepthSense) -> None:
         self.scene, self._sense = scene, sense
         self._camera_from_frame = inverse(scene.frame_from_camera)
-        self.extras: dict[str, Any] = {}
+        self.extras: dict[str, Any] = {"planes": scene.regions.planes @ self._camera_from_frame}
         if len(scene.regions.planes):
             self.extras["support_plane"] = scene.regions.planes[0] @ self._camera_from_frame
 
