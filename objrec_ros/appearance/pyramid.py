@@ -1,5 +1,7 @@
 """An image at every halving of its size, and boxes in it."""
 
+import math
+
 import cv2
 import numpy as np
 
@@ -34,7 +36,7 @@ def level_for(spacing: Array | float) -> Array:
 
 def rotation(turn: float) -> Array:
     """Counter-clockwise as displayed, where y points down."""
-    cos, sin = np.cos(turn), np.sin(turn)
+    cos, sin = math.cos(turn), math.sin(turn)
     return np.array([[cos, sin], [-sin, cos]])
 
 

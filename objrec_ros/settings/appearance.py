@@ -14,4 +14,6 @@ class RbfSettings:
 
 @dataclass(frozen=True)
 class HierarchicalSettings:
-    candidates: int = setting(8, "Learned views that the recognition layer hands to the check layer.", 1, 100)
+    candidates: int = setting(24, "Learned views that the recognition layer hands to the check layer.", 1, 100)
+    max_rotation: float = setting(3.1416, "Largest turn in the image that is searched, in radians.", 0.0, 3.1416)
+    max_regions: int = setting(8, "Regions examined from depth and edges, and again from the RBF detector.", 1, 100)

@@ -1,0 +1,138 @@
+"""The layers joined, and the iteration that undoes transformation and occlusion (section 4.2.13)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from objrec_ros.appearance.hierarchical.check import cells_at, check
+from objrec_ros.appearance.hierarchical.lines import Region, lines_in
+from objrec_ros.appearance.hierarchical.modules import occlusion, transformation
+from objrec_ros.appearance.hierarchical.recognition import RecognitionLayer
+from objrec_ros.appearance.pyramid import Pyramid
+from objrec_ros.arrays import Array, Arrays
+from objrec_ros.compiled import in_parallel
+from objrec_ros.settings.appearance import HierarchicalSettings
+
+_TURN_STEP = np.pi / 9
+_TURNS = _TURN_STEP * np.arange(-8, 10)
+_NEAR_TURN = 0.8  # turns up to this are tried first
+_SCALES = (1.0, 0.84)  # whatever hides part of an object makes its region larger
+_VIEWS_AN_OBJECT = 4
+_WIDE, _NARROW = 2, 1  # strides of the check layer's moving range
+_SILENT, _FIRING = 0.25, 0.8  # the inputs between which a check cell's output rises
+_HIDDEN_COST = 0.3
+_ENOUGH_CELLS, _SCARCITY_COST = 60.0, 0.3  # a few straight lines fit almost anything
+_EXPLAINING = 0.6  # how much candidates gain on each other by accounting for the region's lines
+_HOPELESS, _EVEN_ODDS, _SURE = 0.4, 0.69, 0.76  # qualities
+_STILL = np.zeros(2)
+_PER_VIEW = ("coarse_weights", "coarse_gains", "fine_weights", "fine_features", "importance", "radius", "outline")
+
+Guess = tuple[int, Region]
+
+
+@dataclass(frozen=True, eq=False)
+class Match:
+    view: int  # among all objects' views
+    region: Region  # where that view lies in the image
+    quality: float  # the firing rate outside the hidden part, less costs for that part and for having few cells
+    rank: float
+    hidden: Array  # of the check layer's cells
+    settled: bool
+
+    @property
+    def guess(self) -> Guess:
+        return self.view, self.region
+
+    @property
+    def score(self) -> float:
+        return float(1 / (1 + np.exp(-25 * (self.quality - _EVEN_ODDS))))
+
+
+class Network:
+    def __init__(self, learned: Sequence[Arrays], settings: HierarchicalSettings) -> None:
+        self._settings = settings
+        self.views = {name: np.concatenate([each[name] for each in learned]) for name in _PER_VIEW}
+        self.owners = np.repeat(np.arange(len(learned)), [len(each["radius"]) for each in learned])
+        self._recognition = RecognitionLayer(self.views.pop("coarse_weights"), self.views.pop("coarse_gains"))
+        turns = _TURNS[np.abs(_TURNS) < settings.max_rotation + _TURN_STEP / 2]
+        near = np.abs(turns) < _NEAR_TURN
+        self._rounds = [
+            [(turn, scale) for turn in each for scale in _SCALES] for each in (turns[near], turns[~near]) if len(each)
+        ]
+
+    def recognise(self, image: Pyramid, region: Region, turn_known: bool = False) -> Match:
+        """The learned view that fits best, however poorly."""
+        lines, matches = lines_in(image, region), []
+        count = -(-self._settings.candidates // (3 if turn_known else 1))
+        for starts in [[(0.0, 1.08), (0.0, 0.92)]] if turn_known else self._rounds:
+            guesses = self._candidates(lines, region, [region.moved(_STILL, *start) for start in starts], count)
+            found = self._iterate(lines, region, guesses, (_WIDE, _WIDE, _NARROW, _NARROW))
+            matches.append(self._settled(image, found[0]))
+            if matches[-1].quality > _HOPELESS:
+                matches += [self._settled(image, each) for each in found[1:3]]
+                matches.append(self._again(image, _best_first(matches)[0]))
+            if _best_first(matches)[0].quality > _SURE:
+                break
+        return _best_first(matches)[0]
+
+    def _candidates(self, lines: Array, seen_in: Region, starts: list[Region], count: int) -> list[Guess]:
+        """The `count` views that fire most, but only a few of each object where there are many objects."""
+        answers = in_parallel(lambda start: self._recognition.firing_rates(lines, seen_in, start), starts)
+        rates = np.array([rate for rate, _ in answers])
+        from_starts, views = np.divmod(np.argsort(-rates, axis=None)[: 40 * count], rates.shape[1])
+        owners = self.owners[views]
+        earlier = np.cumsum(owners[:, None] == np.unique(owners), axis=0)
+        place = earlier[np.arange(len(owners)), np.searchsorted(np.unique(owners), owners)]
+        chosen = np.flatnonzero(place <= max(_VIEWS_AN_OBJECT, count // (self.owners[-1] + 1)))[:count]
+        return [
+            (view, starts[start].moved(answers[start][1][view], 0.0, 1.0))
+            for start, view in zip(from_starts[chosen].tolist(), views[chosen].tolist(), strict=True)
+        ]
+
+    def _iterate(self, lines: Array, seen_in: Region, guesses: list[Guess], strides: Sequence[int]) -> list[Match]:
+        """Check and transform by turns, dropping the worse half of the candidates from the second round on."""
+        for index, stride in enumerate(strides):
+            matches = _best_first(self._checked(lines, seen_in, guesses, stride))
+            guesses = [match.guess for match in matches[: max(len(matches) // 2, 3) if index else None]]
+        return matches
+
+    def _again(self, image: Pyramid, match: Match) -> Match:
+        """Recognition once more, on the input with the transformation undone and the hidden part removed."""
+        lines = lines_in(image, match.region)
+        visible = lines[~match.hidden[cells_at(lines[:, :2])]]
+        guesses = self._candidates(visible, match.region, [match.region], _VIEWS_AN_OBJECT)
+        return self._settled(image, self._iterate(lines, match.region, guesses, (_WIDE, _NARROW, _NARROW))[0])
+
+    def _settled(self, image: Pyramid, match: Match) -> Match:
+        """Until the transformation repeats. Lines are found anew, so that they are as fine as the learned ones."""
+        seen_in, lines = match.region, lines_in(image, match.region)
+        for _ in range(3):
+            (match,) = self._checked(lines, seen_in, [match.guess], _NARROW)
+            if match.settled:
+                break
+        return match
+
+    def _checked(self, lines: Array, seen_in: Region, guesses: list[Guess], stride: int) -> list[Match]:
+        """One pass through the check layer and both modules."""
+        weights, features = self.views["fine_weights"], self.views["fine_features"]
+        checked = [check(weights[view], features[view], lines, seen_in, region, stride) for view, region in guesses]
+        inputs, movements, line_shares = map(np.array, zip(*checked, strict=True))
+        importance = self.views["importance"][[view for view, _ in guesses]]
+        firing = np.clip((inputs - _SILENT) / (_FIRING - _SILENT), 0, 1)
+        hidden = occlusion(firing, importance)
+        visible = importance * ~hidden
+        cells, shown, fired, explained = np.sum([importance, visible, visible * firing, line_shares * firing], (2, 3))
+        qualities = fired / (shown + 1e-6) - _HIDDEN_COST * (1 - shown / cells)
+        qualities += _SCARCITY_COST * np.log(np.clip(fired / _ENOUGH_CELLS, 0.01, 1))
+        ranks, matches = qualities + _EXPLAINING * explained, []
+        for index, (view, region) in enumerate(guesses):
+            shift, turn, scale = transformation(movements[index], importance[index] * firing[index])
+            settled = turn == 0 and scale == 1 and shift @ shift < 0.01**2
+            moved = region.moved(shift, turn, scale)
+            matches.append(Match(view, moved, float(qualities[index]), float(ranks[index]), hidden[index], settled))
+        return matches
+
+
+def _best_first(matches: list[Match]) -> list[Match]:
+    return sorted(matches, key=lambda match: -match.rank)

@@ -1,0 +1,34 @@
+"""Where in a frame the network should look."""
+
+import cv2
+import numpy as np
+
+from objrec_ros.appearance.hierarchical.lines import Region
+from objrec_ros.appearance.pyramid import Pyramid
+from objrec_ros.arrays import Array
+
+SMALLEST_RADIUS = 16.0  # pixels
+_LONGEST_SIDE = 680  # of the picture in which edges are grouped
+_GAP = 9  # pixels of that picture, across which edges belong together
+_EDGE = 0.3  # the gradient of an edge, over the picture's range of grey
+
+
+def enclosing(points: Array) -> Region:
+    centre, radius = cv2.minEnclosingCircle(cv2.convexHull(points.astype(np.float32)))
+    return Region(np.array(centre), float(radius))
+
+
+def edge_groups(image: Pyramid) -> tuple[list[Array], Array]:
+    """The pixels of each group of edges that stands alone on a plain background, largest first; and of all edges."""
+    level = int(np.ceil(np.log2(max(max(image.shape) / _LONGEST_SIDE, 1))))
+    smooth = cv2.GaussianBlur(image.level(level), (0, 0), 1.0)
+    threshold = _EDGE * max(int(smooth.max()) - int(smooth.min()), 64)
+    edges = cv2.Canny(smooth, threshold / 2, threshold, L2gradient=True)
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(cv2.dilate(edges, np.ones((_GAP, _GAP), np.uint8)))
+    rows, columns = np.nonzero(edges)
+    pixels, labels = np.column_stack([columns, rows]) * 2**level, labels[rows, columns]
+    corners, sizes = stats[:, :2], stats[:, 2:4]
+    alone = ((corners > 0) & (corners + sizes < edges.shape[::-1])).all(axis=1)
+    alone &= np.hypot(*sizes.T) * 2**level > 2 * SMALLEST_RADIUS + _GAP
+    order = np.argsort(-sizes.prod(axis=1))
+    return [pixels[labels == group] for group in order[alone[order]] if group], pixels
