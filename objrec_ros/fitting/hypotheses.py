@@ -1,7 +1,7 @@
 """Batches of guesses at which object is where."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -12,18 +12,25 @@ from objrec_ros.arrays import Array, Pose
 class Hypotheses:
     objects: Array  # (n,) int64, indices into the list of known objects
     frame_from_model: Pose  # (n, 4, 4) float64
+    # (n,) the model's size over its learned one, about its origin. Left out, it is 1: see surface/sps/lone.py.
+    scales: Array = field(default_factory=lambda: np.empty(0))
+
+    def __post_init__(self) -> None:
+        if not len(self.scales):
+            object.__setattr__(self, "scales", np.ones(len(self.objects)))
 
     def __len__(self) -> int:
         return len(self.objects)
 
     def __getitem__(self, chosen: Array | slice) -> "Hypotheses":
-        return Hypotheses(self.objects[chosen], self.frame_from_model[chosen])
+        return Hypotheses(self.objects[chosen], self.frame_from_model[chosen], self.scales[chosen])
 
 
 def pooled(batches: Sequence[Hypotheses] = ()) -> Hypotheses:
     return Hypotheses(
         np.concatenate([np.empty(0, np.int64), *(batch.objects for batch in batches)]),
         np.concatenate([np.empty((0, 4, 4)), *(batch.frame_from_model for batch in batches)]),
+        np.concatenate([np.empty(0), *(batch.scales for batch in batches)]),
     )
 
 
