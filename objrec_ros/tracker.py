@@ -2,11 +2,11 @@
 
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import nullcontext as on_this_thread
 from dataclasses import replace
 from itertools import count
 from typing import Any
 
+from objrec_ros.compiled import on_this_thread
 from objrec_ros.fitting.symmetries import in_model_frame
 from objrec_ros.fitting.track import Follower, Sight, Track, as_fits, newcomers
 from objrec_ros.frame import Frame
@@ -137,4 +137,5 @@ def _search(
             if not found or not backlog:
                 break
             found = follower.advance(found, backlog.popleft())
-    return found, {name: extra for each in sight.evidence for name, extra in each.extras.items()}
+    extras = {name: extra for each in sight.evidence for name, extra in each.extras.items()}
+    return found, extras | {"searched_stamp_ns": sight.stamp_ns}

@@ -11,24 +11,27 @@ from objrec_ros.geometry.coarsen import coarsened
 from objrec_ros.geometry.mesh import Mesh
 from objrec_ros.geometry.poses import make_pose, unit
 from objrec_ros.geometry.raycast import RayCaster, outer_surface
-from objrec_ros.grasping.gripper import BUNCH, bounding_spheres, clearances, openings, swept_boxes
+from objrec_ros.grasping.gripper import BUNCH, Candidates, bounding_spheres, clearances, openings, swept_boxes
 from objrec_ros.library.known import KnownObject
 from objrec_ros.settings import Settings
 from objrec_ros.settings.arm import GripperSettings
 
-_SEEDS = 3000  # first contacts
-_PAIRS = 500
+_SEEDS = 5000  # first contacts
+_PAIRS = 2000
 _APPROACHES = 16  # about each pair's line
 _KEPT = 1500
 _BELOW_USERS = 0.25  # ranks computed grasps after any free one of the user's
-_POSE_ERROR = 0.002  # by which a grasp may be off and must still hold
-_PAD_GIVE = 0.0015  # by which the surface under a finger may stand above the contact
+# Each pair is for sure grasps, and for the second-rate ones that thin rims and tight curves allow.
+_POSE_ERRORS = (0.002, 0.0008)  # by which a grasp may be off and must still hold
+_PAD_GIVES = (0.0015, 0.004)  # by which the surface under a finger may stand above the contact
+_SECOND_RATE = 0.6
+_WITHIN_CONE = 0.85  # of the friction angle
 _LEAST_GAP = 0.002  # between an open finger and its contact
 
 
 def recipe(settings: Settings) -> str:
     g = settings.gripper
-    return repr((2, g.opening, g.friction, g.finger_size, g.palm_size, g.fingertip, g.finger_gap, g.approach))
+    return repr((4, g.opening, g.friction, g.finger_size, g.palm_size, g.fingertip, g.finger_gap, g.approach))
 
 
 def learn(known: KnownObject, settings: Settings, progress: Callable[[float], None]) -> Arrays:
@@ -69,28 +72,34 @@ def _antipodal_grasps(mesh: Mesh, points: Array, normals: Array, gripper: Grippe
     # Far from the centre of mass, the object's weight twists it out of the fingers.
     qualities *= 1 - 0.8 * np.linalg.norm(centres - points.mean(axis=0), axis=1) / mesh.diameter
     ranked = np.argsort(-qualities, kind="stable")
-    spacing = mesh.diameter / 25
-    places = np.column_stack([centres, 3 * spacing * np.abs(closings), widths / 2])
-    chosen = ranked[_spread(places[ranked], spacing)]
-    chosen = chosen[np.unique(np.linspace(0, len(chosen) - 1, min(len(chosen), _PAIRS)).astype(int))]
+    spacing = mesh.diameter / 60
+    places = np.column_stack([centres, 6 * spacing * np.abs(closings), widths / 2])
+    chosen = np.sort(np.random.default_rng(0).permutation(_spread(places[ranked], spacing))[:_PAIRS])
+    chosen = ranked[chosen]
 
     pair = np.repeat(chosen, _APPROACHES)
     angles = np.tile(np.arange(_APPROACHES) * 2 * np.pi / _APPROACHES, len(chosen))[:, None]
     y, first = closings[pair], _across(closings[pair])
     z = np.cos(angles) * first + np.sin(angles) * np.cross(y, first)
     poses = make_pose(np.stack([np.cross(y, z), y, z], axis=-1), centres[pair])
-    own = _bunched(points[_spread(points, mesh.diameter / 80)])
-    inner, outer = widths[pair] / 2 + _PAD_GIVE, openings(gripper, widths[pair]) / 2
-    boxes = swept_boxes(gripper, _POSE_ERROR)
-    room = clearances(poses, inner, outer, boxes, own, bounding_spheres(own), 1e-4, len(poses))
+    widths, qualities = widths[pair], qualities[pair]
+    own, outer = _bunched(points[_spread(points, max(0.002, mesh.diameter / 80))]), openings(gripper, widths) / 2
+    spheres, boxes = bounding_spheres(own), swept_boxes(gripper, _POSE_ERRORS[0])
 
-    free = np.flatnonzero(room > 0)
-    free = free[np.argsort(-qualities[pair[free]], kind="stable")]
+    def clear(tried: Array, give: float) -> Array:
+        grasps = Candidates(poses, np.minimum(widths / 2 + give, outer), outer, boxes)
+        return clearances(grasps, tried, np.eye(4), own, spheres, np.arange(len(spheres)), 1e-4, len(tried)) > 0
+
+    clears = clear(np.arange(len(poses)), _PAD_GIVES[0])
+    qualities[~clears] *= _SECOND_RATE
+    clears[~clears] = clear(np.flatnonzero(~clears), _PAD_GIVES[1])
+    free = np.flatnonzero(clears)
+    free = free[np.argsort(-qualities[free], kind="stable")]
     # Thin out the similar ones, so that every side of the object keeps grasps.
-    places = np.column_stack([centres[pair[free]], 5 * spacing * z[free], 3 * spacing * np.abs(y[free])])
-    while len(kept := _spread(places, spacing)) > _KEPT:
-        spacing *= 1.15
-    return poses[free[kept]], widths[pair[free[kept]]], qualities[pair[free[kept]]]
+    places = np.column_stack([centres[pair], 0.25 * mesh.diameter * z, 0.12 * mesh.diameter * np.abs(y)])[free]
+    while len(kept := free[_spread(places, spacing)]) > _KEPT:
+        spacing *= 1.2
+    return poses[kept], widths[kept], qualities[kept]
 
 
 def _contact_pairs(
@@ -107,23 +116,22 @@ def _contact_pairs(
     widths, closings = (starts - opposite.distances)[near], unit(closings - opposite.normals)[near]
     centres = points[near] - closings * widths[:, None] / 2
 
-    across = _across(closings)
-    shifts = _POSE_ERROR * np.stack(
-        [0 * across, across, -across, np.cross(closings, across), np.cross(across, closings)]
-    )
-    outward, reach = np.stack([closings, -closings])[:, None], widths / 2 + _LEAST_GAP
+    across, reach = _across(closings), widths / 2 + _LEAST_GAP
+    ring = np.stack([across, -across, np.cross(closings, across), np.cross(across, closings)])
+    shifts = np.vstack([0 * ring[:1], _POSE_ERRORS[1] * ring, _POSE_ERRORS[0] * ring])
+    outward = np.stack([closings, -closings])[:, None]
     hits = caster.cast(centres + shifts + outward * reach[:, None], -outward)
-    touching = np.all(hits.distances < np.minimum(2 * _LEAST_GAP + 0.001, 2 * reach - _LEAST_GAP), axis=(0, 1))
+    touching = hits.distances < np.minimum(2 * _LEAST_GAP + 0.001, 2 * reach - _LEAST_GAP)
     if mesh.one_sided:
-        touching &= np.all(np.sum(mesh.face_normals[hits.triangles] * outward, axis=-1) > 0, axis=(0, 1))
-    worst = np.arccos(np.clip(np.sum(hits.normals * outward, axis=-1).min(axis=(0, 1)), -1, 1))
-    good = touching & (worst < 0.85 * cone)
+        touching &= np.sum(mesh.face_normals[hits.triangles] * outward, axis=-1) > 0
+    slants = np.where(touching, np.arccos(np.clip(np.sum(hits.normals * outward, axis=-1), -1, 1)) / cone, np.inf)
+    worst, sure = slants[:, :5].max(axis=(0, 1)), slants.max(axis=(0, 1)) < _WITHIN_CONE
+    good = np.flatnonzero((worst < _WITHIN_CONE) & (2 * reach - hits.distances[:, 0].sum(axis=0) <= widest))
     first, second = reach[good] - hits.distances[:, 0, good]
     centres, widths = centres[good] + closings[good] * (first - second)[:, None] / 2, first + second
     snug = (openings(gripper, widths) - widths) / (2 * gripper.finger_gap)
-    qualities = 0.95 * (1 - 0.5 * worst[good] / cone) * (0.6 + 0.4 * snug)
-    fits = (widths > 0) & (widths <= widest)
-    return centres[fits], closings[good][fits], widths[fits], qualities[fits]
+    qualities = 0.95 * (1 - 0.5 * worst[good]) * (0.6 + 0.4 * snug) * np.where(sure[good], 1, _SECOND_RATE)
+    return centres[widths > 0], closings[good][widths > 0], widths[widths > 0], qualities[widths > 0]
 
 
 def _across(directions: Array) -> Array:

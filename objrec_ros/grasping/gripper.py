@@ -1,5 +1,7 @@
 """The room that a parallel gripper takes, and the test of points against it."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from objrec_ros.arrays import Array, Pose
@@ -7,6 +9,15 @@ from objrec_ros.compiled import kernel
 from objrec_ros.settings.arm import GripperSettings
 
 BUNCH = 32  # neighbouring points that one sphere bounds
+
+
+class Candidates(NamedTuple):
+    """Grasps of one object. Each finger closes from `outer` to `inner`, measured from the grasp's origin."""
+
+    model_from_grasp: Pose
+    inner: Array
+    outer: Array
+    boxes: Array  # see `swept_boxes`
 
 
 def swept_boxes(gripper: GripperSettings, margin: float) -> Array:
@@ -46,38 +57,50 @@ def bounding_spheres(points: Array) -> Array:
 
 @kernel
 def clearances(
-    grasps: Pose, inner: Array, outer: Array, boxes: Array, points: Array, spheres: Array, enough: float, wanted: int
+    grasps: Candidates,
+    tried: Array,
+    frame_from_model: Pose,
+    points: Array,
+    spheres: Array,
+    bunches: Array,
+    enough: float,
+    wanted: int,
 ) -> Array:
-    """For each grasp, the distance from the gripper to the nearest point: at most `enough`, and 0 for a collision.
+    """For each tried grasp, the distance from the gripper to these bunches: at most `enough`, and 0 for a collision.
 
-    The fingers sweep from `outer` to `inner`, either side of the grasp's origin. Bunches whose sphere has a negative
-    radius are left out. After `wanted` free grasps, the rest get 0.
+    After `wanted` free grasps, the rest get 0. `bunches` is reordered.
     """
-    found, order = np.zeros(len(grasps)), np.flatnonzero(spheres[:, 3] >= 0)
-    for g in range(len(grasps)):
-        nearest = enough
-        for place, bunch in enumerate(order):
-            if _distance(grasps, g, inner[g], outer[g], boxes, spheres, bunch) < nearest + spheres[bunch, 3]:
+    found, pose, boxes = np.zeros(len(tried)), np.empty((3, 4)), grasps.boxes
+    for number, g in enumerate(tried):
+        for i in range(3):
+            for j in range(4):
+                pose[i, j] = 0
+                for k in range(4):
+                    pose[i, j] += frame_from_model[i, k] * grasps.model_from_grasp[g, k, j]
+        nearest, inner, outer = enough, grasps.inner[g], grasps.outer[g]
+        for place, bunch in enumerate(bunches):
+            if _distance(pose, inner, outer, boxes, spheres, bunch) < nearest + spheres[bunch, 3]:
                 for i in range(bunch * BUNCH, min(len(points), (bunch + 1) * BUNCH)):
-                    nearest = min(nearest, _distance(grasps, g, inner[g], outer[g], boxes, points, i))
+                    nearest = min(nearest, _distance(pose, inner, outer, boxes, points, i))
                 if nearest <= 0:
                     # What blocks one grasp tends to block the next, so it moves towards the front.
-                    order[place], order[g % (1 + min(place, 15))] = order[g % (1 + min(place, 15))], bunch
+                    front = number % (1 + min(place, 15))
+                    bunches[place], bunches[front] = bunches[front], bunch
                     break
         if nearest > 0:
-            found[g], wanted = nearest, wanted - 1
+            found[number], wanted = nearest, wanted - 1
             if wanted == 0:
                 break
     return found
 
 
 @kernel
-def _distance(grasps: Pose, g: int, inner: float, outer: float, boxes: Array, points: Array, i: int) -> float:
+def _distance(grasp: Pose, inner: float, outer: float, boxes: Array, points: Array, i: int) -> float:
     """Along the grasp's axis on which the point is farthest out, which is never more than the true distance."""
-    a, b, c = points[i, 0] - grasps[g, 0, 3], points[i, 1] - grasps[g, 1, 3], points[i, 2] - grasps[g, 2, 3]
-    x = abs(a * grasps[g, 0, 0] + b * grasps[g, 1, 0] + c * grasps[g, 2, 0])
-    y = abs(a * grasps[g, 0, 1] + b * grasps[g, 1, 1] + c * grasps[g, 2, 1])
-    z = a * grasps[g, 0, 2] + b * grasps[g, 1, 2] + c * grasps[g, 2, 2]
+    a, b, c = points[i, 0] - grasp[0, 3], points[i, 1] - grasp[1, 3], points[i, 2] - grasp[2, 3]
+    x = abs(a * grasp[0, 0] + b * grasp[1, 0] + c * grasp[2, 0])
+    y = abs(a * grasp[0, 1] + b * grasp[1, 1] + c * grasp[2, 1])
+    z = a * grasp[0, 2] + b * grasp[1, 2] + c * grasp[2, 2]
     finger = max(x - boxes[0, 0], inner - y, y - outer - boxes[0, 2], boxes[0, 3] - z, z - boxes[0, 4])
     palm = max(x - boxes[1, 0], y - max(boxes[1, 2], outer + boxes[0, 2]), boxes[1, 3] - z, z - boxes[1, 4])
     return min(finger, palm)

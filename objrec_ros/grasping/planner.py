@@ -10,8 +10,9 @@ from objrec_ros.arrays import Array, Pose
 from objrec_ros.compiled import kernel
 from objrec_ros.fitting.hypotheses import Hypotheses
 from objrec_ros.frame import View
+from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.poses import inverse, make_pose, transform, unit
-from objrec_ros.grasping.gripper import clearances, openings, swept_boxes
+from objrec_ros.grasping.gripper import Candidates, clearances, openings, swept_boxes
 from objrec_ros.grasping.obstacles import Obstacles, gather, occupancy_of, overhead
 from objrec_ros.library.known import KnownObject
 from objrec_ros.results import Grasp
@@ -29,23 +30,38 @@ class Surroundings(NamedTuple):
     target_from_frame: Pose
 
 
+class _Choice(NamedTuple):
+    owner: int  # among the objects found
+    among: Candidates
+    number: int
+    score: float
+
+
 class GraspPlanner:
     def __init__(self, objects: Sequence[KnownObject], gripper: GripperSettings) -> None:
-        self._gripper, self._parts = gripper, [known.parts["grasps"] for known in objects]
+        self._most, self._parts = gripper.max_grasps, [known.parts["grasps"] for known in objects]
         self._diameters = np.array([known.parts["shape"]["diameter"] for known in objects])
-        self._occupancy = occupancy_of(self._parts)
-        self._half_openings = [openings(gripper, part["widths"]) / 2 for part in self._parts]
-        self._boxes = swept_boxes(gripper, gripper.margin)
-        self._reach = float(np.linalg.norm(self._boxes[1, [0, 2, 3]]))
-        self._grasp_from_tool = make_pose(
-            Rotation.from_euler("xyz", gripper.tool_rpy).as_matrix(), gripper.tool_position
-        )
+        self._occupancy, boxes = occupancy_of(self._parts), swept_boxes(gripper, gripper.margin)
+        self._candidates = [
+            Candidates(part["model_from_grasp"], part["widths"] / 2, openings(gripper, part["widths"]) / 2, boxes)
+            for part in self._parts
+        ]
+        self._reach = float(np.linalg.norm(boxes[1, [0, 2, 3]]))
+        tool_turn = Rotation.from_euler("xyz", gripper.tool_rpy).as_matrix()
+        self._grasp_from_tool = make_pose(tool_turn, gripper.tool_position)
         self._grasp_from_pregrasp = make_pose(translation=(0, 0, -gripper.approach)) @ self._grasp_from_tool
+        # Compile now, in case the first frames hold nothing.
+        ahead = Hypotheses(np.zeros(1, np.int64), make_pose(translation=[(0, 0, 1)]))
+        self.plan(
+            ahead,
+            Surroundings(View(np.ones((8, 8), np.float32), Camera(8, 8, 8, 8, 4, 4)), np.empty((0, 4)), np.eye(4)),
+        )
 
-    def plan(self, found: Hypotheses, around: Surroundings) -> tuple[list[tuple[Grasp, ...]], Array]:
+    def plan(self, found: Hypotheses, around: Surroundings) -> tuple[list[list[Grasp]], Array]:
         """Each object's grasps in the target frame, best first, and how free it is to pick, from 0 to 1."""
-        if not len(found) or self._gripper.max_grasps == 0:
-            return [()] * len(found), np.zeros(len(found))
+        offered: list[list[Grasp]] = [[] for _ in range(len(found))]
+        if not len(found) or self._most == 0:
+            return offered, np.zeros(len(found))
         objects, poses = found.objects, found.frame_from_model
         reach = self._reach + self._diameters[objects].max() / 2
         obstacles = gather(around.depth, around.planes, self._parts, self._occupancy, objects, poses, reach)
@@ -53,51 +69,51 @@ class GraspPlanner:
         to_eye = unit(eye - poses[:, :3, 3])
         up = around.planes[0, :3].copy() if len(around.planes) else unit(to_eye.mean(axis=0))
         # The gripper best comes from above, leaning to the side that the camera has seen.
-        best_ways = -unit(up + 0.5 * to_eye)
-        grasps = [
-            self._grasps(int(index), pose, way, obstacles, owner, around)
-            for owner, (index, pose, way) in enumerate(zip(objects, poses, best_ways, strict=True))
+        best_ways = np.einsum("ni,nij->nj", -unit(up + 0.5 * to_eye), poses[:, :3, :3], order="C")
+        choices = [
+            _Choice(owner, self._candidates[index], number, score)
+            for owner, (index, way) in enumerate(zip(objects, best_ways, strict=True))
+            for score, number in self._best(index, poses[owner], way, around.planes, obstacles, owner)
         ]
+        for choice, grasp in zip(choices, self._grasps(choices, poses, around), strict=True):
+            offered[choice.owner].append(grasp)
         covering = overhead(obstacles, self._occupancy, objects, inverse(poses), up)
-        return grasps, np.array([each[0].score if each else 0.0 for each in grasps]) / (1 + 0.25 * covering)
+        return offered, np.array([each[0].score if each else 0.0 for each in offered]) / (1 + 0.25 * covering)
 
-    def _grasps(
-        self,
-        index: int,
-        frame_from_model: Pose,
-        best_way: Array,
-        obstacles: Obstacles,
-        owner: int,
-        around: Surroundings,
-    ) -> tuple[Grasp, ...]:
-        part, outer, most = self._parts[index], self._half_openings[index], self._gripper.max_grasps
-        planes, way = around.planes @ frame_from_model, best_way @ frame_from_model[:3, :3]
-        scores = part["qualities"] * _suitability(part["model_from_grasp"], outer, self._boxes, planes, way)
-        ranked = np.flatnonzero(scores)
-        ranked = ranked[np.argsort(-scores[ranked], kind="stable")]
-        poses = frame_from_model @ part["model_from_grasp"][ranked]
-        spheres = obstacles.spheres.copy()
-        spheres[obstacles.owners == owner, 3] = -1
-        inner = part["widths"][ranked] / 2
-        room = clearances(
-            poses, inner, outer[ranked], self._boxes, obstacles.points, spheres, _AMPLE_ROOM, most + _SPARE
-        )
-        scores = scores[ranked] * (0.7 + 0.3 * room / _AMPLE_ROOM)
-        free = np.flatnonzero(room)
-        checked = _checked(poses[free], outer[ranked[free]], around)
-        order = np.argsort(-scores[free], kind="stable")[:most]
-        best, chosen = free[order], ranked[free[order]]
-        placed = around.target_from_frame @ poses[best]
-        fields = (part["widths"][chosen], scores[best], checked[order], 2 * outer[chosen], chosen)
-        return tuple(
-            map(
-                Grasp,
-                placed,
-                placed @ self._grasp_from_tool,
-                placed @ self._grasp_from_pregrasp,
-                *(field.tolist() for field in fields),
+    def _best(
+        self, index: int, frame_from_model: Pose, way_in_model: Array, planes: Array, obstacles: Obstacles, owner: int
+    ) -> list[tuple[float, int]]:
+        """The scores and numbers of an object's best free grasps."""
+        grasps, (points, spheres, owners) = self._candidates[index], obstacles
+        scores = self._parts[index]["qualities"] * _suitability(grasps, planes @ frame_from_model, way_in_model)
+        tried = scores.nonzero()[0]
+        tried = tried[(-scores[tried]).argsort(kind="stable")]
+        others = (owners != owner).nonzero()[0]
+        room = clearances(grasps, tried, frame_from_model, points, spheres, others, _AMPLE_ROOM, self._most + _SPARE)
+        free = tried[room > 0]
+        scores = scores[free] * (0.7 + 0.3 / _AMPLE_ROOM * room[room > 0])
+        return sorted(zip(scores.tolist(), free.tolist(), strict=True), reverse=True)[: self._most]
+
+    def _grasps(self, choices: Sequence[_Choice], frame_from_model: Pose, around: Surroundings) -> list[Grasp]:
+        model_from_grasp = np.reshape([each.among.model_from_grasp[each.number] for each in choices], (-1, 4, 4))
+        poses = frame_from_model[[each.owner for each in choices]] @ model_from_grasp
+        outer = np.array([each.among.outer[each.number] for each in choices])
+        placed = around.target_from_frame @ poses
+        tools, pregrasps = placed @ self._grasp_from_tool, placed @ self._grasp_from_pregrasp
+        checked = _checked(poses, outer, around).tolist()
+        return [
+            Grasp(
+                placed[n],
+                tools[n],
+                pregrasps[n],
+                2 * float(among.inner[number]),
+                score,
+                checked[n],
+                2 * float(outer[n]),
+                number,
             )
-        )
+            for n, (_, among, number, score) in enumerate(choices)
+        ]
 
 
 def _checked(frame_from_grasp: Pose, half_openings: Array, around: Surroundings) -> Array:
@@ -111,8 +127,9 @@ def _checked(frame_from_grasp: Pose, half_openings: Array, around: Surroundings)
 
 
 @kernel
-def _suitability(grasps: Pose, outer: Array, boxes: Array, planes: Array, best_way: Array) -> Array:
+def _suitability(candidates: Candidates, planes: Array, best_way: Array) -> Array:
     """From 1 for an approach along `best_way` down to 0.4; 0 for one from behind or one that crosses a plane."""
+    grasps, outer, boxes = candidates.model_from_grasp, candidates.outer, candidates.boxes
     found = np.zeros(len(grasps))
     for g in range(len(grasps)):
         along = grasps[g, 0, 2] * best_way[0] + grasps[g, 1, 2] * best_way[1] + grasps[g, 2, 2] * best_way[2]

@@ -31,7 +31,7 @@ def depth_view(scene: Scene, rng: Generator, noise: float = 1.0) -> View:
         return View(depth, camera)
 
     def field(grain: float) -> Array:
-        return _correlated(rng, depth.shape, grain)
+        return correlated_noise(rng, depth.shape, grain)
 
     projector = pose[:3, :3] @ _PROJECTOR + pose[:3, 3]
     back = (projector - pose[:3, 3]).astype(np.float32) - rays * depth[..., None]
@@ -50,7 +50,7 @@ def depth_view(scene: Scene, rng: Generator, noise: float = 1.0) -> View:
     lost |= at_jump & (noise * field(2) > 0.9)
     sigma = noise * _DISPARITY_STEP * 0.3 / np.sqrt(np.maximum(facing, 0.15))
     disparity += sigma * (0.85 * field(2.5) + 0.4 * field(9) + 0.3 * field(1))
-    disparity *= 1 + noise * 0.0012 * _correlated(np.random.default_rng(scene.seed), depth.shape, camera.width / 3)
+    disparity *= 1 + noise * 0.0012 * correlated_noise(np.random.default_rng(scene.seed), depth.shape, camera.width / 3)
     disparity[lost] = 0
 
     rows, columns = np.indices(depth.shape, np.float32)
@@ -99,7 +99,7 @@ def _shade(scene: Scene, world_from_camera: Pose, rays: Array) -> Array:
     return np.where(hits.meshes >= 0, grey, 20).astype(np.float32)
 
 
-def _correlated(rng: Generator, shape: tuple[int, ...], grain: float) -> Array:
+def correlated_noise(rng: Generator, shape: tuple[int, ...], grain: float) -> Array:
     """Noise of about unit deviation that varies over `grain` pixels."""
     coarse = rng.standard_normal((int(shape[0] / grain) + 1, int(shape[1] / grain) + 1), np.float32)
     return 1.15 * cv2.resize(coarse, (shape[1], shape[0]), interpolation=cv2.INTER_CUBIC)

@@ -1,0 +1,106 @@
+"""Scenes with true poses for the benchmarks of tracking, grasps and covariance: simulated, or from a BOP folder."""
+
+import argparse
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from objrec_ros.arrays import Array, Pose
+from objrec_ros.evaluation.bop import DataSet
+from objrec_ros.fitting.symmetries import in_mesh_frame
+from objrec_ros.frame import Frame, View
+from objrec_ros.geometry.mesh_files import read_mesh
+from objrec_ros.geometry.poses import inverse, look_at, transform
+from objrec_ros.learning import learn
+from objrec_ros.library.known import KnownObject
+from objrec_ros.recognizer import Recognizer
+from objrec_ros.results import Detection
+from objrec_ros.settings import Settings
+from objrec_ros.simulation.parts import demo_parts
+from objrec_ros.simulation.render import depth_view, grey_views
+from objrec_ros.simulation.scenes import Scene, table_scene
+from objrec_ros.simulation.solids import box, placed
+
+RIGHT = 0.2  # diameters by which no point of a right pose is off
+
+
+@dataclass(frozen=True)
+class Case:
+    scene: Scene
+    objects: Sequence[KnownObject]  # one for each of the scene's meshes
+    frame: Frame
+
+
+def arguments(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--bop", type=Path, help="a BOP folder; without one, the demo's parts are simulated")
+    parser.add_argument("--scenes", type=int, default=16, help="the most scenes to use")
+    parser.add_argument("--method", nargs="+", default=["spin"], help="boundary needs simulated images")
+    return parser
+
+
+def recognizer_for(options: argparse.Namespace) -> Recognizer:
+    settings = Settings(method=tuple(options.method), target_frame="world")
+    meshes = demo_parts()
+    if options.bop:
+        data = DataSet(options.bop)
+        names = sorted({instance.name for sample in data.samples for instance in sample.truth})
+        meshes = {name: read_mesh(data.mesh_path(name), "mm") for name in names}
+    return Recognizer([learn(KnownObject(name, mesh), options.method) for name, mesh in meshes.items()], settings)
+
+
+def cases(options: argparse.Namespace, recognizer: Recognizer, count: int = 5, **arrangement: float) -> Iterator[Case]:
+    """`count` and the arguments of `table_scene` shape the simulated ones."""
+    if options.bop:
+        yield from (case for _, case in zip(range(options.scenes), _bop_cases(options.bop, recognizer), strict=False))
+        return
+    for seed in range(options.scenes):
+        rng = np.random.default_rng(seed)
+        objects = [recognizer.objects[index] for index in rng.integers(len(recognizer.objects), size=count)]
+        scene = table_scene([known.mesh for known in objects], rng, **arrangement)
+        yield Case(scene, objects, sensed(scene, rng, options.method))
+
+
+def sensed(
+    scene: Scene, rng: np.random.Generator, methods: Sequence[str], stamp_ns: int = 0, tf: bool = False
+) -> Frame:
+    depth = depth_view(scene, rng) if set(methods) - {"boundary"} else None
+    images = grey_views(scene, rng) if "boundary" in methods else ()
+    return Frame(depth, images, stamp_ns, target_from_frame=scene.world_from_camera if tf else None)
+
+
+def match(found: Detection, objects: Sequence[KnownObject], truths: Pose) -> tuple[int, Pose] | None:
+    """Which true object this is, and its pose turned by symmetry to lie nearest; None for a wrong detection."""
+    for index, (known, truth) in enumerate(zip(objects, truths, strict=True)):
+        if known.name == found.name:
+            twin = in_mesh_frame(known).nearest(truth, found.frame_from_object)
+            off = transform(twin, known.mesh.extremes) - transform(found.frame_from_object, known.mesh.extremes)
+            if np.linalg.norm(off, axis=1).max() < RIGHT * known.mesh.diameter:
+                return index, twin
+    return None
+
+
+def _bop_cases(folder: Path, recognizer: Recognizer) -> Iterator[Case]:
+    by_name = {known.name: known for known in recognizer.objects}
+    for sample in DataSet(folder).samples:
+        frame, objects = sample.frame(), [by_name[instance.name] for instance in sample.truth]
+        poses = np.array([instance.camera_from_object for instance in sample.truth])
+        yield Case(_on_table(frame.depth, objects, poses), objects, frame)
+
+
+def _on_table(view: View, objects: Sequence[KnownObject], camera_from_object: Pose) -> Scene:
+    """The labelled objects on the largest plane in the depth image."""
+    import open3d
+
+    points = (view.camera.pixel_rays() * view.pixels[..., None])[view.pixels > 0][::20]
+    open3d.utility.random.seed(0)
+    plane: Array = open3d.geometry.PointCloud(open3d.utility.Vector3dVector(points)).segment_plane(0.002, 3, 300)[0]
+    plane *= np.sign(plane[3])
+    middle = camera_from_object[:, :, 3].mean(axis=0)
+    foot = middle[:3] - (plane @ middle) * plane[:3]
+    world_from_camera = inverse(look_at(foot, foot + plane[:3]))
+    table = placed(box(3, 3, 0.03), (0, 0, -0.03))
+    meshes = tuple(known.mesh for known in objects)
+    return Scene(meshes, world_from_camera @ camera_from_object, (table,), world_from_camera, view.camera)
