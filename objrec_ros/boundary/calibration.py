@@ -14,19 +14,28 @@ from objrec_ros.boundary.rig import NAMES, rectify
 from objrec_ros.boundary.types import Edges
 from objrec_ros.compiled import kernel
 
-BENDS = 192  # stretches of the first image's edges, of which the better half offers a bend
+STRETCHES = 192  # of the first image's edge points; each offers one bend, and the better half is used
 ARM = 5  # points to each side of a bend
 BAND = 10  # rows searched to each side of the epipolar line
 FEWEST = 8  # matched bends that say anything
+PLENTY = 24  # bends, of which that many must find a match
 BEND_NOISE = 0.3  # pixels
 MOST_COST = 130.0
 RIVAL = 0.7  # a match must cost less than this share of the next best
-ADVICE = "Calibrate the cameras again, and check that their images are taken at the same instant."
+
+OFF_LINE = "The left and {} images are off their epipolar lines"
+OFF_DEPTH = "The right and third cameras disagree about disparities"
+CURE = "Calibrate the cameras again, and check that their images are taken at the same instant."
+LOST = (
+    "Few corners of the left image were found in the {} one. Check that the cameras are not swapped or covered, "
+    "that they are calibrated, and that the scene lies between stereo.near and stereo.far."
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Check:
     partners: list[Partner]  # with the constant part of the error, and the difference in exposure, taken out
+    offsets: Array  # that constant part, in pixels of each image
     error: float  # pixels; NaN when too few bends were matched
     warning: str
 
@@ -35,29 +44,35 @@ def check_calibration(
     first: Edges, profiles: Array, partners: Sequence[Partner], least: float, most: float, tolerance: float
 ) -> Check:
     bends, scores = _sharpest_bends(first.normals, first.strengths, first.starts)
-    bends = bends[np.argsort(-scores)[: (np.count_nonzero(scores) + 1) // 2]]
-    around = (bends[:, None] + np.arange(-ARM, ARM + 1)).ravel()
-    points, normals, profiles = first.points[around], first.normals[around], profiles[around]
-    matches = [_match(points, normals, profiles, partner, least, most) for partner in partners]
-    errors, corrected, warning = {}, [], ""
-    for name, partner, (disparities, rows, gains, _) in zip(NAMES[1:], partners, matches, strict=False):
-        found = np.isfinite(rows)
-        if found.sum() >= FEWEST:
-            errors[f"The left and {name} images are off their epipolar lines"] = _median(abs(rows[found]))
-            # Only a third camera shows an error along the epipolar lines, by giving other depths than the right one.
-            apart = (matches[0][0] - disparities)[found & np.isfinite(matches[0][0])] * partner.share
-            along = _consensus(apart) if name == "third" and len(apart) >= FEWEST else 0.0
-            errors["The right and third cameras disagree about disparities"] = abs(along)
-            pair = partner.pair.shifted(along, _consensus(rows[found]))
-            partner = replace(partner, pair=pair, profiles=exposed(partner.profiles, _median(gains[found])))
-        elif len(bends) >= BENDS // 4:
-            warning = (
-                f"Few corners of the left image were found in the {name} one. Check that the cameras are not "
-                "swapped, that they are calibrated, and that the scene lies between stereo.near and stereo.far."
-            )
-        corrected.append(partner)
+    offered = np.count_nonzero(scores)
+    around = _around(bends[np.argsort(-scores)[: max(offered // 2, min(offered, PLENTY))]])
+    errors, corrected, offsets, warning = {}, [], np.zeros((1 + len(partners), 2)), ""
+    by_right = np.full(len(around), np.nan)  # disparity of each bend
+    for camera, partner in enumerate(partners, 1):
+        found, twins, disparities, rows = _match(first, profiles, around, partner, least, most)
+        if len(twins) < FEWEST:
+            greys, wanted = partner.edges.smoothed[::4, ::4], first.smoothed[::4, ::4]
+            corrected.append(replace(partner, profiles=exposed(partner.profiles, greys, wanted)))
+            warning = warning or (LOST.format(NAMES[camera]) if len(around) >= PLENTY else "")
+            continue
+        # Only a third camera shows an error along the epipolar lines, by giving other depths than the right one.
+        apart = (by_right[found] - disparities) * partner.share
+        by_right[found] = disparities
+        shift = _consensus(apart[np.isfinite(apart)]), _consensus(rows)
+        errors |= {OFF_LINE.format(NAMES[camera]): _median(abs(rows)), OFF_DEPTH: abs(shift[0])}
+        alike = exposed(partner.profiles, partner.profiles[twins, 2:], profiles[around[found], 2:])
+        if any(shift):
+            offsets[camera] = partner.pair.pixel_offset(*shift)
+            partner = replace(partner, pair=partner.pair.shifted(*shift))
+        corrected.append(replace(partner, profiles=alike))
     text, error = max(errors.items(), key=lambda item: item[1], default=("", math.nan))
-    return Check(corrected, error, f"{text} by over {tolerance:g} px. {ADVICE}" if error > tolerance else warning)
+    return Check(
+        corrected, offsets, error, f"{text} by over {tolerance:g} px. {CURE}" if error > tolerance else warning
+    )
+
+
+def _around(middles: Array) -> Array:
+    return middles[:, None] + np.arange(-ARM, ARM + 1)
 
 
 def _median(values: Array) -> float:
@@ -65,33 +80,36 @@ def _median(values: Array) -> float:
 
 
 def _consensus(values: Array) -> float:
-    """The mean of the values within half a pixel of the median, or 0 if chance explains it."""
-    agreeing = values[abs(values - _median(values)) < 0.5]
+    """The mean of the values within half a pixel of the median; 0 if they are few, or if chance explains it."""
+    agreeing = values[abs(values - _median(values)) < 0.5] if len(values) else values
+    if len(agreeing) < max(FEWEST, len(values) / 4):
+        return 0.0
     mean = float(agreeing.mean())
     return mean if abs(mean) * math.sqrt(len(agreeing)) > 3 * BEND_NOISE else 0.0
 
 
-def _match(points: Array, normals: Array, profiles: Array, partner: Partner, least: float, most: float) -> Array:
-    """For each bend: disparity, rows off the epipolar line and gain, or NaN."""
-    pair, edges = partner.pair, partner.edges
-    placed = rectify(pair.rectified_from_first, points, normals).reshape(-1, 2 * ARM + 1, 5)
-    twins, gains = _search(
-        placed, profiles.reshape(-1, 2 * ARM + 1, 8), partner.profiles, *partner.crossings,
-        least * partner.share, most * partner.share,
-    )  # fmt: skip
-    matches, found = np.full((4, len(twins)), np.nan), twins >= 0
-    around = (twins[found, None] + np.arange(-ARM, ARM + 1)).ravel()
-    seen = rectify(pair.rectified_from_other, edges.points[around], edges.normals[around]).reshape(-1, 2 * ARM + 1, 5)
-    columns, rows = _align(placed[found], seen)
-    matches[:3, found] = -columns / (partner.share * placed[found, ARM, 4]), rows, gains[found]
-    return matches
+def _match(
+    first: Edges, profiles: Array, around: Array, partner: Partner, least: float, most: float
+) -> tuple[Array, Array, Array, Array]:
+    """Which bends have a twin; and of those, the twin's points, its disparity and its rows off the epipolar line."""
+
+    def placed(rectified: Array, edges: Edges, points: Array) -> Array:
+        flat = rectify(rectified, edges.points.take(points.ravel(), 0), edges.normals.take(points.ravel(), 0))
+        return flat.reshape(*points.shape, 5)
+
+    own, share = placed(partner.pair.rectified_from_first, first, around), partner.share
+    middles = _search(own, profiles.take(around, 0), partner.profiles, *partner.crossings, least * share, most * share)
+    found = middles >= 0
+    twins = _around(middles[found])
+    columns, rows = _align(own[found], placed(partner.pair.rectified_from_other, partner.edges, twins))
+    return found, twins, -columns / (share * own[found, ARM, 4]), rows
 
 
 @kernel
 def _sharpest_bends(normals: Array, strengths: Array, starts: Array) -> tuple[Array, Array]:
     """The best bend of each stretch of points: strong, with arms at right angles."""
-    span = max(len(normals) // BENDS + 1, 3 * ARM)
-    bends, scores = np.empty(BENDS, np.int32), np.zeros(BENDS)
+    span = max(len(normals) // STRETCHES + 1, 3 * ARM)
+    bends, scores = np.empty(STRETCHES, np.int32), np.zeros(STRETCHES)
     for chain in range(len(starts) - 1):
         for i in range(starts[chain] + ARM, starts[chain + 1] - ARM, 1 + span // 64):
             a, b = np.uint32(i - ARM + 1), np.uint32(i + ARM - 1)
@@ -105,9 +123,9 @@ def _sharpest_bends(normals: Array, strengths: Array, starts: Array) -> tuple[Ar
 @kernel
 def _search(
     placed: Array, own: Array, others: Array, crossings: Array, starts: Array, least: float, most: float
-) -> tuple[Array, Array]:
-    """The other image's point at the middle of the same bend, or -1, and how much brighter the first image is."""
-    twins, gains = np.empty(len(placed), np.int32), np.empty(len(placed))
+) -> Array:
+    """The other image's point at the middle of the same bend, or -1. Grey levels are compared apart from their gain."""
+    twins = np.empty(len(placed), np.int32)
     for bend in range(len(placed)):
         anchor = 0  # the point that crosses the rows most squarely
         for k in range(2 * ARM + 1):
@@ -136,9 +154,9 @@ def _search(
                 if abs(start + ARM - twin) > ARM:
                     rival = min(rival, max(cost, lowest))
                 if cost < lowest:
-                    twin, lowest, gains[bend] = start + ARM, cost, here / there
+                    twin, lowest = start + ARM, cost
         twins[bend] = twin if lowest < RIVAL * rival else -1
-    return twins, gains
+    return twins
 
 
 @kernel

@@ -13,6 +13,7 @@ from objrec_ros.settings.stereo import StereoSettings
 
 SOBEL_GAIN = 8.0  # the operator's answer to a ramp of one grey level a pixel
 NOISE_FLOOR = 1.4  # least strong gradient for each grey level of noise: seven standard deviations
+FULL_CONTRAST, LEAST_CONTRAST = 180.0, 0.4  # thresholds fall with a narrower span of grey levels, down to this share
 WEAK_SHARE = 0.5  # of the strong threshold
 DARK, MID_GREY = 128.0, 128.0  # up to mid-grey, thresholds are in proportion to the grey level plus DARK
 
@@ -23,12 +24,19 @@ def find_edges(pixels: Array, settings: StereoSettings) -> Edges:
     fx, fy = cv2.spatialGradient(smoothed)
     floor = NOISE_FLOOR * _noise(pixels) * SOBEL_GAIN
     state = np.full(pixels.shape, BORDER, np.uint8)
-    _mark_ridges(fx, fy, smoothed, settings.edge_strength * SOBEL_GAIN / (MID_GREY + DARK), floor, state)
+    threshold = settings.edge_strength * SOBEL_GAIN * _contrast(smoothed)
+    _mark_ridges(fx, fy, smoothed, threshold / (MID_GREY + DARK), floor, state)
     cells, starts, closed = trace_chains(fx.ravel(), fy.ravel(), state.ravel(), pixels.shape[1], settings.min_boundary)
     points, normals = np.empty((2, len(cells), 2), np.float32)
     strengths, index = np.empty(len(cells), np.float32), np.full(pixels.shape, -1, np.int32)
     _place(fx.ravel(), fy.ravel(), cells, pixels.shape[1], points, normals, strengths, index.ravel())
     return Edges(points, normals, strengths, starts, closed, state.take(cells) & JOINED > 0, index, smoothed)
+
+
+def _contrast(pixels: Array) -> float:
+    """1, or less for an underexposed or hazy image."""
+    darkest, brightest, _, _ = cv2.minMaxLoc(pixels)
+    return min(max((brightest - darkest) / FULL_CONTRAST, LEAST_CONTRAST), 1.0)
 
 
 def _noise(pixels: Array) -> float:

@@ -20,11 +20,13 @@ def describe(edges: Edges, roll: float) -> Array:
     return _describe(edges.points, edges.normals, padded, margin, round(roll * 128 / math.pi))
 
 
-def exposed(profiles: Array, gain: float) -> Array:
-    """The profiles of the same image, `gain` times as bright."""
-    brighter = cv2.convertScaleAbs(profiles, alpha=gain) if len(profiles) else profiles
-    brighter[:, 0] = profiles[:, 0]
-    return brighter
+def exposed(profiles: Array, greys: Array, wanted: Array) -> Array:
+    """The profiles at the exposure that would give `greys` the mean and the spread of `wanted`."""
+    gain = (wanted.std() + 0.1 * wanted.mean() + 1) / (greys.std() + 0.1 * greys.mean() + 1)  # sound without spread too
+    table = np.clip((np.arange(256) - greys.mean()) * gain + wanted.mean() + 0.5, 0, 255).astype(np.uint8)
+    changed = cv2.LUT(profiles, table) if len(profiles) else profiles
+    changed[:, 0] = profiles[:, 0]
+    return changed
 
 
 @kernel

@@ -38,6 +38,12 @@ class StereoPair:
         first, other = self.rectified_from_first, self.rectified_from_other
         return float(np.arctan2(first[1, 0], first[1, 1]) - np.arctan2(other[1, 0], other[1, 1]))
 
+    def pixel_offset(self, columns: float, rows: float) -> Array:
+        """The shift of the other image that moves its middle by this much, once rectified."""
+        middle = np.array([self.size[0] / 2, self.size[1] / 2, 1])
+        ends = np.linalg.solve(self.rectified_from_other, np.column_stack([middle, np.add(middle, (columns, rows, 0))]))
+        return np.diff(ends[:2] / ends[2])[:, 0]
+
     def shifted(self, columns: float, rows: float) -> "StereoPair":
         """The pair whose other image, rectified, shows everything this much further on than this one expects."""
         move = np.array([[1, 0, columns], [0, 1, rows], [0, 0, 1]])

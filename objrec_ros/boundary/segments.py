@@ -17,13 +17,18 @@ END, CORNER, INFLECTION, TRANSITION, BRANCH = (int(kind) for kind in PointKind)
 REACH = 2  # points to each side over which smoothing spreads a corner
 PAD = 3 * REACH  # points that the heading goes on for, beyond each end of a chain
 CORNER_TURN = 0.45  # radians within that reach, beyond what the curve to either side explains
+SURE_TURN = 1.35  # radians within that reach that are a corner in any case
+BLUNT_TURN = 0.2  # radians between two lines that make a corner too
 HEADING_TOLERANCE = 0.13  # radians from a ramp
 CURVED_TURN = 0.35  # radians; or less, on an arc so long that it bulges by a pixel
 SHORTEST = 4  # points
 
 
 def cut_segments(edges: Edges) -> Segments:
-    return Segments(*_cut_chains(edges.points, edges.normals, edges.branches, edges.starts, edges.closed))
+    cuts = _cut_chains(edges.points, edges.normals, edges.branches, edges.starts, edges.closed)
+    return Segments(
+        cuts[:, 0].copy(), cuts[:-1, 1].astype(np.uint8), cuts[:-1, 2:4].astype(np.uint8), cuts[:-1, 4].copy()
+    )
 
 
 @kernel
@@ -60,30 +65,39 @@ def _is_corner(heading: Array, slot: int) -> bool:
 
 
 @kernel
-def _first_knot(heading: Array, length: Array, first: int, last: int) -> int:
-    """Where the first ramp of a polygon through the heading ends: Douglas and Peucker's split, leftmost first."""
-    while last - first >= 2 * SHORTEST:
-        slope = (heading[last] - heading[first]) / max(length[last] - length[first], 1e-6)
-        worst, knot = 3 * HEADING_TOLERANCE, -1
-        for slot in range(first + SHORTEST, last - SHORTEST + 1):
-            ramp = heading[first] + slope * (length[slot] - length[first])
-            off = abs(heading[slot - 1] + heading[slot] + heading[slot + 1] - 3 * ramp)
-            if off > worst:
-                worst, knot = off, slot
-        if knot < 0:
-            break
-        last = knot
+def _knot(heading: Array, length: Array, first: int, last: int) -> int:
+    """Where the heading is furthest from the ramp between two slots; `last` if it keeps to that ramp."""
+    slope = (heading[last] - heading[first]) / max(length[last] - length[first], 1e-6)
+    worst, knot = 3 * HEADING_TOLERANCE, last
+    for slot in range(first + SHORTEST, last - SHORTEST + 1):
+        ramp = heading[first] + slope * (length[slot] - length[first])
+        off = abs(heading[slot - 1] + heading[slot] + heading[slot + 1] - 3 * ramp)
+        if off > worst:
+            worst, knot = off, slot
+    return knot
+
+
+@kernel
+def _ramp_end(heading: Array, length: Array, first: int, last: int) -> int:
+    """Douglas and Peucker's splitting, of the leftmost part only."""
+    knot = _knot(heading, length, first, last)
+    while knot < last:
+        last, knot = knot, _knot(heading, length, first, knot)
     return last
 
 
 @kernel
-def _kind(heading: Array, length: Array, first: int, last: int) -> int:
+def _shape(heading: Array, length: Array, first: int, last: int) -> tuple[int, float]:
+    """The kind of a ramp, from the means of its halves, which a badly placed end hardly changes; and its heading."""
     if last - first < SHORTEST:
-        return STRAIGHT
-    turn = heading[last] - heading[first]
-    if abs(turn) < CURVED_TURN and (abs(turn) < CURVED_TURN / 2 or abs(turn) * (length[last] - length[first]) < 8):
-        return STRAIGHT
-    return CONVEX if turn > 0 else CONCAVE
+        return STRAIGHT, math.nan
+    half, early, late = (last - first + 1) // 2, 0.0, 0.0
+    for step in range(half):
+        early, late = early + heading[first + step] / half, late + heading[last - step] / half
+    turn = min(2 * abs(late - early), abs(heading[last] - heading[first]))
+    if turn < CURVED_TURN and (turn < CURVED_TURN / 2 or turn * (length[last] - length[first]) < 8):
+        return STRAIGHT, (early + late) / 2 if half >= SHORTEST else math.nan
+    return CONVEX if late > early else CONCAVE, math.nan
 
 
 @kernel
@@ -94,53 +108,59 @@ def _smooth_join(before: int, after: int) -> int:
 
 
 @kernel
-def _cut_chains(
-    points: Array, normals: Array, branches: Array, chain_starts: Array, closed: Array
-) -> tuple[Array, Array, Array, Array]:
-    room = len(points) // 2 + 1
-    starts, following = np.empty(room + 1, np.int32), np.empty(room, np.int32)
-    kinds, ends = np.empty(room, np.uint8), np.empty((room, 2), np.uint8)
+def _next_sharp_cut(heading: Array, branches: Array, first: int) -> tuple[int, int]:
+    """The next corner or branch point of a chain, and its kind; past the last point if there is none."""
+    for i in range(first + SHORTEST - 1, len(branches) - SHORTEST + 2):
+        if branches[i] or _is_corner(heading, PAD + i):
+            return i, BRANCH if branches[i] | branches[i + 1] | branches[i + 2] else CORNER
+    return len(branches), BRANCH if branches[-1] else END
+
+
+@kernel
+def _cut_smooth(heading: Array, length: Array, slot: int, last: int, cut: int, cuts: Array, made: int) -> int:
+    """Cut between two slots. Adds rows of slot, SegmentKind and PointKind to `cuts`, and returns their new number."""
+    stretch, bearing = made, math.nan
+    while made == stretch or slot < last:
+        knot = _ramp_end(heading, length, slot, last)
+        if knot < last:  # place it again, between its own neighbours
+            knot = _knot(heading, length, slot, _ramp_end(heading, length, knot, last))
+        kind, own_bearing = _shape(heading, length, slot, knot)
+        if made > stretch:
+            blunt = abs(own_bearing - bearing) > BLUNT_TURN  # NaN, and so False, unless both are long and straight
+            cut = CORNER if blunt else _smooth_join(np.int64(cuts[made - 1, 1]), kind)
+        if made == stretch or cut != END:
+            cuts[made, 0], cuts[made, 1], cuts[made, 2], bearing = slot, kind, cut, math.nan
+            made += 1
+        slot, bearing = knot, own_bearing if math.isnan(bearing) else bearing
+    return made
+
+
+@kernel
+def _cut_chains(points: Array, normals: Array, branches: Array, chain_starts: Array, closed: Array) -> Array:
+    """Rows of first point, SegmentKind, PointKind at each end and following segment; one more row starts at the end."""
+    cuts, made = np.empty((len(points) + 1, 5), np.int32), 0
     heading, length = np.empty(len(points) + 2 * PAD), np.empty(len(points) + 2 * PAD)
-    made = 0
     for chain in range(len(closed)):
-        origin, count, head = chain_starts[chain], chain_starts[chain + 1] - chain_starts[chain], made
-        _unroll(points[origin : origin + count], normals[origin : origin + count], closed[chain], heading, length)
+        origin, end, head = chain_starts[chain], chain_starts[chain + 1], made
+        _unroll(points[origin:end], normals[origin:end], closed[chain], heading, length)
         opening = BRANCH if branches[origin] else END
-        if closed[chain] and opening == END:
-            for slot in range(PAD, PAD + 2):
-                opening = CORNER if _is_corner(heading, slot) else opening
-            opening = CORNER if _turn(heading, PAD) ** 2 > (3 * CORNER_TURN) ** 2 else opening
+        if closed[chain] and opening == END:  # a loop was opened at its sharpest turn
+            sharp = _is_corner(heading, PAD) or _is_corner(heading, PAD + 1) or abs(_turn(heading, PAD)) > SURE_TURN
+            opening = CORNER if sharp else END
         first, cut = 0, opening
-        for i in range(SHORTEST - 1, count + 1):
-            if i == count:
-                next_cut = opening if closed[chain] else BRANCH if branches[origin + count - 1] else END
-            elif i - first < SHORTEST - 1 or count - i < SHORTEST - 1:
-                continue
-            elif branches[origin + i]:
-                next_cut = BRANCH
-            elif _is_corner(heading, PAD + i):
-                next_cut = CORNER
-                for near in range(i + 1, i + SHORTEST - 1):
-                    next_cut = BRANCH if branches[origin + near] else next_cut
-            else:
-                continue
-            # Between two sharp cuts, and clear of their rounding, the chain is smooth.
-            slot, last, stretch = PAD + first + REACH, PAD + i - 1 - REACH, made
-            while made == stretch or slot < last:
-                knot = _first_knot(heading, length, slot, last)
-                kind = _kind(heading, length, slot, knot)
-                if made > stretch:
-                    cut = _smooth_join(np.int64(kinds[made - 1]), kind)
-                    first = slot - PAD
-                if made == stretch or cut != END:
-                    starts[made], kinds[made], ends[made, 0], following[made] = origin + first, kind, cut, made + 1
-                    made += 1
-                slot = knot
-            first, cut = i, next_cut
+        while first < end - origin:
+            after, next_cut = _next_sharp_cut(heading, branches[origin:end], first)
+            next_cut = opening if closed[chain] and after == end - origin else next_cut
+            # Keep clear of the rounding at a sharp cut, but look across the seam of a smooth loop.
+            slot = PAD + first + (-REACH if closed[chain] and cut == END else REACH)
+            last = PAD + after - 1 + (REACH if closed[chain] and next_cut == END else -REACH)
+            stretch, made = made, _cut_smooth(heading, length, slot, last, cut, cuts, made)
+            cuts[stretch, 0], first, cut = PAD + first, after, next_cut
         if closed[chain] and cut == END:
-            cut = ends[head, 0] = _smooth_join(np.int64(kinds[made - 1]), np.int64(kinds[head]))
-        for segment in range(head, made - 1):
-            ends[segment, 1] = ends[segment + 1, 0]
-        ends[made - 1, 1], following[made - 1] = cut, head if closed[chain] else -1
-    starts[made] = len(points)
-    return starts[: made + 1], kinds[:made], ends[:made], following[:made]
+            cut = cuts[head, 2] = _smooth_join(np.int64(cuts[made - 1, 1]), np.int64(cuts[head, 1]))
+        for segment in range(head, made):
+            cuts[segment, 0] += origin - PAD
+            cuts[segment, 3], cuts[segment, 4] = cuts[segment + 1, 2], segment + 1
+        cuts[made - 1, 3], cuts[made - 1, 4] = cut, head if closed[chain] else -1
+    cuts[made, 0] = len(points)
+    return cuts[: made + 1]

@@ -1,5 +1,6 @@
 """Segment-based stereo: two or three grey images in, 3-D boundaries out."""
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
@@ -19,7 +20,6 @@ from objrec_ros.boundary.triangulation import matched_segments, smooth, triangul
 from objrec_ros.boundary.types import Boundaries, Edges, Segments
 from objrec_ros.boundary.uniqueness import one_to_one
 from objrec_ros.compiled import THREADS, in_parallel
-from objrec_ros.errors import InputError
 from objrec_ros.frame import View
 from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.poses import make_pose
@@ -33,9 +33,7 @@ def reconstruct(views: Sequence[View], settings: StereoSettings, edges: Sequence
     """`edges` saves finding them again, where the caller has those of each view."""
     pairs = stereo_pairs(views)
     disparity_at_1m = max(pair.disparity_at_1m for pair in pairs)
-    near = settings.near or max(pair.baseline for pair in pairs)
-    if 0 < settings.far <= near:
-        raise InputError(f"stereo.far ({settings.far:g} m) must be beyond stereo.near ({near:g} m).")
+    near = settings.near or min(*(pair.baseline for pair in pairs), settings.far / 2 or math.inf)
     # Without a limit the search goes beyond the horizon, so that distant edges find their own partners.
     least, most = disparity_at_1m / settings.far if settings.far else -1.0, disparity_at_1m / near
 
@@ -56,7 +54,7 @@ def reconstruct(views: Sequence[View], settings: StereoSettings, edges: Sequence
     points, errors = triangulate(views[0], first.points, sources, disparities, weights, disparity_at_1m)
     all_edges = (first, *(partner.edges for partner in partners))
     matched = matched_segments(segments, sources, disparities)
-    return Boundaries(points, sources, errors, matched, all_edges, check.error, check.warning)
+    return Boundaries(points, sources, errors, matched, all_edges, check.offsets, check.error, check.warning)
 
 
 def _match(

@@ -73,5 +73,6 @@ class Boundaries:
     depth_errors: Array  # (n,) float32 metres along the first camera's ray, for one pixel of error across the edge
     segments: Segments  # of `points`; a stretch without a match ends a segment
     edges: tuple[Edges, ...]  # one for each image
+    offsets: Array  # (images, 2) pixels by which each image was found to be off its calibration, and matched so
     epipolar_error: float  # pixels; NaN when too few edges were matched to tell
     warning: str  # what is wrong with the calibration, or ""

@@ -12,6 +12,7 @@ BINS = 64  # of disparity, two pixels wide; they wrap round
 SAME = 2.0  # pixels of disparity within which two matches are one
 LEAST_PATH = 4.0  # similarity
 RIVAL = 0.7  # the next best path must have less than this share of the best's similarity
+DOUBT = 0.85  # the same share for a vote
 ALONE, AGREED = 0.15, 14.0  # factors on a path's similarity where no neighbour, or every one, is at its depth
 FEW_VOTES = 30.0
 
@@ -51,7 +52,7 @@ def _vote(candidates: Array, starts: Array, points: Array, votes: Array) -> None
         if starts[i] == starts[i + 1]:
             continue
         best, most, rival = _best(candidates, starts[i], starts[i + 1])
-        vote = min((most - rival) / LEAST_PATH, 2.0)
+        vote = min((DOUBT * most - rival) / LEAST_PATH, 2.0)
         if vote > 0:
             column, row = int(points[i, 0] / CELL), int(points[i, 1] / CELL)
             depth = np.uint32(int(candidates[best].disparity / 2 + 1) & (BINS - 1))
