@@ -42,9 +42,36 @@
     # Allowed: a number from 0.3 up to 3.1416.
     spin.support_angle: 1.4
 
+    # What the network reads: the whole signature, or its two projections.
+    # Allowed: one of image, projections.
+    sps.input: image
+
+    # What the network answers: a score for each library signature, or model coordinates.
+    # Allowed: one of scores, coordinates.
+    sps.output: scores
+
     # Curvature above which a point is important.
     # Allowed: a number from 0 up to 1.
-    sps.curvature_threshold: 0.05
+    sps.curvature_threshold: 0.01
+
+    # Largest distance within a signature, in lengths of the object.
+    # Allowed: a number from 0.2 up to 1.
+    sps.reach: 0.45
+
+    # Rendered views that a network is trained on.
+    # Allowed: a whole number from 20 up to 10000.
+    sps.views: 600
+
+    # Seed of the views and of the network's first weights.
+    # Allowed: a whole number from 0 up to 2.14748e+09.
+    sps.seed: 0
+
+    # A point less likely than this to be on the object is rejected.
+    # Allowed: a number from 0 up to 1.
+    sps.acceptance: 0.02
+
+    # Also name a lone object of 0.5 to 2 times the learned size, with its scale.
+    sps.measure_scale: true
 
     # Follow objects from frame to frame in nodes.
     tracking.enabled: true

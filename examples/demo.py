@@ -16,33 +16,32 @@ from sensor_msgs.msg import Image
 
 from objrec_ros.messages import numbers
 from objrec_ros.nodes.harness import Session, isolate
-from objrec_ros.nodes.stage import ROBOT_FRAME, Stage
+from objrec_ros.nodes.stage import ROBOT_FRAME, SENSORS, Stage
 from objrec_ros.sensors.recording import frame_messages, write_frames
 from objrec_ros.settings.nodes import NODE_METHODS
 from objrec_ros.simulation.parts import demo_parts
 
-# Whether each node gets depth, how many cameras it gets, and which stream its overlay is drawn on.
-PARTS = {"depth": (True, 0, "depth"), "stereo": (False, 3, "left"), "appearance": (True, 1, "camera")}
+OVERLAID = {"depth": "depth", "stereo": "left", "appearance": "camera"}
 FRAMES, PERIOD_NS = 20, 10**8
 console = Console()
 
 
 def run(kind, stage, out):
-    node, (depth, cameras, stream) = f"{kind}_node", PARTS[kind]
+    node = f"{kind}_node"
     library, bag, picture = out / "library", out / f"{kind}_bag", out / f"{kind}.png"
     console.rule(node)
     console.print(f"Learning {', '.join(stage.names)} into {library}")
     stage.learn(library, NODE_METHODS[node])
 
     console.print(f"Rendering {bag}")
-    frames = [stage.frame(depth, cameras) for _ in range(2)]
+    frames = [stage.frame(*SENSORS[kind]) for _ in range(2)]
     shutil.rmtree(bag, ignore_errors=True)
     write_frames(bag, (replace(frames[k % 2], stamp_ns=10**9 + k * PERIOD_NS) for k in range(FRAMES)))
 
     console.print(f"Playing it to {node} (the first start compiles, and takes longer)")
     with Session() as session:
         session.start(node, {"library": library, "target_frame": ROBOT_FRAME, "use_sim_time": True})
-        session.start("visualizer_node", {"stream": stream})
+        session.start("visualizer_node", {"stream": OVERLAID[kind]})
         arrays, overlays = session.listen(ObjectArray, "objects"), session.listen(Image, "overlay", 1)
         session.play(bag, [topic for topic in frame_messages(frames[0]) if not topic.startswith("/tf")], "--loop")
         session.until(lambda: len(arrays) >= 10 and overlays)
@@ -75,14 +74,14 @@ def comparison(stage, array):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("nodes", nargs="*", help=f"any of {', '.join(PARTS)}; all by default")
+    parser.add_argument("nodes", nargs="*", help=f"any of {', '.join(SENSORS)}; all by default")
     parser.add_argument("--out", type=Path, required=True, help="folder for the library, the bags and the pictures")
     options = parser.parse_args()
-    if unknown := set(options.nodes) - PARTS.keys():
+    if unknown := set(options.nodes) - SENSORS.keys():
         parser.error(f"there is no node {', '.join(unknown)}")
     isolate()
     succeeded = [
-        run(kind, Stage(list(demo_parts()), clutter=4), options.out.resolve()) for kind in options.nodes or PARTS
+        run(kind, Stage(list(demo_parts()), clutter=4), options.out.resolve()) for kind in options.nodes or SENSORS
     ]
     sys.exit(0 if all(succeeded) else "A node found nothing.")
 

@@ -111,9 +111,12 @@ class Session:
             words += ["-p", f"{name}:={text.strip()[1:-1]}"]
         return words
 
-    def start(self, executable: str, parameters: Mapping[str, Any] | None = None, *remappings: str) -> Process:
+    def start(
+        self, executable: str, parameters: Mapping[str, Any] | None = None, *remappings: str, file: object = None
+    ) -> Process:
         """Returns once the node is ready."""
-        process = self.run(executable, *self.ros_arguments(parameters or {}, *remappings))
+        first = ["--ros-args", "--params-file", file] if file else []
+        process = self.run(executable, *first, *self.ros_arguments(parameters or {}, *remappings))
         self._nodes.append(process)
         self.until(lambda: "]: ready" in process.output)
         return process

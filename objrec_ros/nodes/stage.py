@@ -24,6 +24,9 @@ from objrec_ros.simulation.scenes import table_scene
 
 CAMERA_FRAME, ROBOT_FRAME = "camera_optical_frame", "base_link"
 
+# Whether each kind of node gets depth, and how many cameras.
+SENSORS = {"depth": (True, 0), "stereo": (False, 3), "appearance": (True, 1)}
+
 
 class Stage:
     """The robot's frame lies on the table, with z up."""

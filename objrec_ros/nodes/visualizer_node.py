@@ -77,8 +77,8 @@ class VisualizerNode(BaseNode):
 
     def _is_due(self, publisher: Any, array: ObjectArray) -> bool:
         """Whether there is a new result, or a new subscriber."""
-        drawn, audience = self._drawn.get(publisher.topic, (None, 0))
-        self._drawn[publisher.topic] = (array, count := publisher.get_subscription_count())
+        drawn, audience = self._drawn.get(publisher.topic_name, (None, 0))
+        self._drawn[publisher.topic_name] = (array, count := publisher.get_subscription_count())
         return count > audience or (count > 0 and drawn is not array)
 
     def _object_markers(self, found: Any, array: ObjectArray) -> list[Marker]:

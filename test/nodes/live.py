@@ -1,6 +1,9 @@
 """What the tests of live nodes share."""
 
+import re
 import time
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray
@@ -42,6 +45,35 @@ class Camera:
             )
 
         return self.session.until(found, meanwhile)
+
+
+def assert_documented(session, node):
+    """The node's topics and services are those of its tables in docs/nodes.md."""
+    sections = re.split(r"^#+ ", (Path(__file__).parents[2] / "docs/nodes.md").read_text(), flags=re.MULTILINE)
+    titles = [node] if node in ("visualizer_node", "moveit_bridge_node") else [node, "Common to all three"]
+    text = "".join(section for section in sections if section.partition("\n")[0] in titles)
+    documented = set()
+    for pattern, kind, type_name in re.findall(r"^\| `(\S+)` \| (publishes|subscribes|serves) \| `(\S+)`", text, re.M):
+        before, choices, after = re.fullmatch(r"([^{]*)\{?([^}]*)\}?(.*)", pattern).groups()
+        documented |= {(f"{before}{each}{after}".replace("~", node), kind, type_name) for each in choices.split(",")}
+    queries = {
+        "publishes": session.node.get_publisher_names_and_types_by_node,
+        "subscribes": session.node.get_subscriber_names_and_types_by_node,
+        "serves": session.node.get_service_names_and_types_by_node,
+    }
+
+    def actual():
+        return {
+            (name.removeprefix(f"{session.namespace}/"), kind, re.sub("/(msg|srv)/", "/", types[0]))
+            for kind, query in queries.items()
+            for name, types in query(node, session.namespace)
+            if not types[0].startswith(("rcl_interfaces", "type_description_interfaces"))
+        }
+
+    session.until(lambda: (node, session.namespace) in session.node.get_node_names_and_namespaces())
+    with suppress(TimeoutError):
+        session.until(lambda: actual() == documented, timeout=60)
+    assert actual() == documented
 
 
 def values(status):

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from live import Camera
+from live import Camera, assert_documented
 from objrec_ros.srv import TeachSample
 from sensor_msgs.msg import RegionOfInterest
 from vision_msgs.msg import Detection2DArray
@@ -20,6 +20,7 @@ def test_an_object_taught_live_is_found_elsewhere_and_placed_by_depth(session, t
     card, background = emblem(rng), clutter(rng, (240, 320))
     first, second = placed(background, card, (90, 100)), placed(background, card, (220, 140))
     session.start("appearance_node", {"library": tmp_path})
+    assert_documented(session, "appearance_node")
     boxes = session.listen(Detection2DArray, "detections_2d")
     camera = Camera(session, driver_messages(Frame(images=(View(first.pixels, LENS),))))
 

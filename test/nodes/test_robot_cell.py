@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from cv_bridge import CvBridge
-from live import Camera, assert_right, having
+from live import Camera, assert_documented, assert_right, having
 from moveit_msgs.msg import CollisionObject
 from objrec_ros.srv import HoldObject
 from sensor_msgs.msg import Image
@@ -27,7 +27,8 @@ def cell(library):
     with Session() as session:
         session.start("moveit_bridge_node")
         session.start("visualizer_node")
-        session.start("depth_node", {"library": library, "target_frame": ROBOT_FRAME})
+        parameters = {"library": library, "target_frame": ROBOT_FRAME}
+        session.start("depth_node", parameters, file=ROOT / "config/depth_node.yaml")
         yield Camera(session, {})
         for process in session.processes[:3]:
             assert process.stop() == 0 and "Traceback" not in process.output
@@ -46,6 +47,11 @@ def blinded(frame):
 def assert_fills_its_box(points, stage, name):
     solid = stage.scene.solids[stage.names.index(name)].vertices
     assert np.allclose([points.min(axis=0), points.max(axis=0)], [solid.min(axis=0), solid.max(axis=0)], atol=0.005)
+
+
+@pytest.mark.parametrize("node", ["depth_node", "visualizer_node", "moveit_bridge_node"])
+def test_topics_and_services_are_those_of_the_manual(cell, node):
+    assert_documented(cell.session, node)
 
 
 def test_a_missing_transform_is_named_until_it_comes(camera, stage):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from live import Camera, assert_right, having, values
+from live import Camera, assert_documented, assert_right, having, values
 from sensor_msgs.msg import PointCloud2
 from visualization_msgs.msg import MarkerArray
 
@@ -35,6 +35,7 @@ def frame(stage):
 
 def test_a_rig_gives_poses_boundaries_and_features(session, both_methods, stage, frame):
     session.start("stereo_node", {"library": both_methods})
+    assert_documented(session, "stereo_node")
     clouds, features = session.listen(PointCloud2, "boundaries", 1), session.listen(MarkerArray, "boundary_features", 1)
     rig = SkewedRig(session, driver_messages(replace(frame, depth=None)))
     rig.skew_ns = 30 * 10**6
