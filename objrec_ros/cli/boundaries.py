@@ -6,15 +6,17 @@ import math
 import time
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from objrec_ros.cli import options
 from objrec_ros.errors import concerning
+from objrec_ros.settings.stereo import StereoSettings
 
 if TYPE_CHECKING:
     from objrec_ros.boundary.types import Boundaries
+    from objrec_ros.frame import Frame
 
 _log = logging.getLogger(__name__)
 
@@ -37,38 +39,51 @@ def boundaries(
     third: options.ThirdOption = None,
 ) -> None:
     """Reconstruct each frame's 3-D boundaries, in the left camera's frame, and check the rig's calibration."""
+    from objrec_ros.boundary.stereo import warm_up
+    from objrec_ros.cli.inputs import Inputs
+
+    limits: dict[str, Any] = dict(zip(("stereo.near", "stereo.far"), depth_range or (), strict=False))
+    settings = options.Configuration(params, ["boundary"], assignments, target_frame="", **limits).settings
+    inputs = Inputs([bag], options.chosen_topics(left=left, right=right, third=third))
+    with ExitStack() as stack:
+        frames = inputs.open({"edges"}, settings, stack)
+        warm_up()
+        for index, (_, frame) in enumerate(frames):
+            line = _process(frame, settings.stereo, f"boundaries_{index:06d}", out, show)
+            print(json.dumps(line) if as_json else f"frame {index}: {_in_words(line)}", flush=True)
+
+
+def _process(
+    frame: "Frame", settings: StereoSettings, name: str, out: Path | None, show: Path | None
+) -> dict[str, Any]:
     import cv2
 
     from objrec_ros.boundary.drawing import draw_boundaries
-    from objrec_ros.boundary.stereo import reconstruct, warm_up
-    from objrec_ros.cli.inputs import Inputs
+    from objrec_ros.boundary.stereo import reconstruct
 
-    limits = dict(zip(("stereo.near", "stereo.far"), depth_range or (), strict=False))
-    settings = options.Configuration(params, ["boundary"], assignments, target_frame="", **limits).settings
-    with ExitStack() as stack:
-        frames = Inputs([bag], options.chosen_topics(left=left, right=right, third=third)).open(
-            {"edges"}, settings, stack
-        )
-        warm_up()
-        for index, (_, frame) in enumerate(frames):
-            start = time.perf_counter()
-            found = reconstruct(frame.images, settings.stereo)
-            seconds = time.perf_counter() - start
-            if out:
-                _save(out / f"boundaries_{index:06d}.ply", _as_ply(found))
-            if show:
-                picture = draw_boundaries(frame.images[0], found)
-                _save(show / f"boundaries_{index:06d}.png", cv2.imencode(".png", picture)[1].tobytes())
-            if found.warning:
-                _log.warning(found.warning)
-            error = None if math.isnan(found.epipolar_error) else round(found.epipolar_error, 3)
-            if as_json:
-                line = {"stamp": frame.stamp_ns / 1e9, "frame_id": frame.frame_id, "seconds": seconds}
-                line |= {"points": len(found.points), "segments": len(found.segments), "epipolar_error": error}
-                print(json.dumps(line | {"warnings": [found.warning] if found.warning else []}), flush=True)
-            else:
-                counts = f"{len(found.points)} points on {len(found.segments)} segments in {seconds * 1000:.0f} ms"
-                print(f"frame {index}: {counts}, epipolar error {'unknown' if error is None else f'{error:.2f} px'}")
+    start = time.perf_counter()
+    found = reconstruct(frame.images, settings)
+    seconds = time.perf_counter() - start
+    if out:
+        _save(out / f"{name}.ply", _as_ply(found))
+    if show:
+        _save(show / f"{name}.png", cv2.imencode(".png", draw_boundaries(frame.images[0], found))[1].tobytes())
+    if found.warning:
+        _log.warning(found.warning)
+    return {
+        "stamp": frame.stamp_ns / 10**9,
+        "frame_id": frame.frame_id,
+        "seconds": seconds,
+        "points": len(found.points),
+        "segments": len(found.segments),
+        "epipolar_error": None if math.isnan(found.epipolar_error) else found.epipolar_error,
+        "warnings": [found.warning] if found.warning else [],
+    }
+
+
+def _in_words(line: dict[str, Any]) -> str:
+    error = "unknown" if line["epipolar_error"] is None else f"{line['epipolar_error']:.2f} px"
+    return f"{line['points']} points on {line['segments']} segments in {line['seconds']:.3f} s, epipolar error {error}"
 
 
 def _save(path: Path, content: bytes) -> None:
