@@ -125,6 +125,9 @@ def _cut_smooth(heading: Array, length: Array, slot: int, last: int, cut: int, c
         if knot < last:  # place it again, between its own neighbours
             knot = _knot(heading, length, slot, _ramp_end(heading, length, knot, last))
         kind, own_bearing = _shape(heading, length, slot, knot)
+        if made > stretch and knot - slot < 2 * SHORTEST and abs(heading[knot] - heading[slot]) < CORNER_TURN:
+            slot = knot  # too short to have a shape: a blunt corner, or noise
+            continue
         if made > stretch:
             blunt = abs(own_bearing - bearing) > BLUNT_TURN  # NaN, and so False, unless both are long and straight
             cut = CORNER if blunt else _smooth_join(np.int64(cuts[made - 1, 1]), kind)
@@ -138,16 +141,17 @@ def _cut_smooth(heading: Array, length: Array, slot: int, last: int, cut: int, c
 @kernel
 def _cut_chains(points: Array, normals: Array, branches: Array, chain_starts: Array, closed: Array) -> Array:
     """Rows of first point, SegmentKind, PointKind at each end and following segment; one more row starts at the end."""
-    cuts, made = np.empty((len(points) + 1, 5), np.int32), 0
+    cuts, made = np.empty((len(points) + 1, 5), np.int32), np.int64(0)
     heading, length = np.empty(len(points) + 2 * PAD), np.empty(len(points) + 2 * PAD)
+    seam = np.int64(PAD)  # not a literal, for which Numba would compile the helpers again
     for chain in range(len(closed)):
         origin, end, head = chain_starts[chain], chain_starts[chain + 1], made
         _unroll(points[origin:end], normals[origin:end], closed[chain], heading, length)
         opening = BRANCH if branches[origin] else END
         if closed[chain] and opening == END:  # a loop was opened at its sharpest turn
-            sharp = _is_corner(heading, PAD) or _is_corner(heading, PAD + 1) or abs(_turn(heading, PAD)) > SURE_TURN
+            sharp = _is_corner(heading, seam) or _is_corner(heading, seam + 1) or abs(_turn(heading, seam)) > SURE_TURN
             opening = CORNER if sharp else END
-        first, cut = 0, opening
+        first, cut = np.int64(0), np.int64(opening)
         while first < end - origin:
             after, next_cut = _next_sharp_cut(heading, branches[origin:end], first)
             next_cut = opening if closed[chain] and after == end - origin else next_cut

@@ -14,7 +14,7 @@ from objrec_ros.boundary.crossings import find_crossings
 from objrec_ros.boundary.edges import find_edges
 from objrec_ros.boundary.paths import score_paths
 from objrec_ros.boundary.profiles import describe
-from objrec_ros.boundary.rig import stereo_pairs
+from objrec_ros.boundary.rig import StereoPair, stereo_pairs
 from objrec_ros.boundary.segments import cut_segments
 from objrec_ros.boundary.triangulation import matched_segments, smooth, triangulate
 from objrec_ros.boundary.types import Boundaries, Edges, Segments
@@ -37,15 +37,7 @@ def reconstruct(views: Sequence[View], settings: StereoSettings, edges: Sequence
     # Without a limit the search goes beyond the horizon, so that distant edges find their own partners.
     least, most = disparity_at_1m / settings.far if settings.far else -1.0, disparity_at_1m / near
 
-    def look(camera: int) -> Any:
-        seen = edges[camera] if edges else find_edges(views[camera].pixels, settings)
-        if camera == 0:
-            return seen, describe(seen, 0.0), cut_segments(seen)
-        pair = pairs[camera - 1]
-        share = pair.disparity_at_1m / disparity_at_1m
-        return Partner(pair, seen, describe(seen, pair.roll), find_crossings(seen, pair), share)
-
-    (first, profiles, segments), *partners = in_parallel(look, range(len(views)))
+    (first, profiles, segments), partners = _look(views, pairs, settings, edges)
     check = check_calibration(first, profiles, partners, least, most, settings.max_epipolar_error)
     disparities, weights = _match(first, profiles, segments, check.partners, least, most)
     disparities = smooth(disparities, weights, first.strengths, first.starts)
@@ -55,6 +47,25 @@ def reconstruct(views: Sequence[View], settings: StereoSettings, edges: Sequence
     all_edges = (first, *(partner.edges for partner in partners))
     matched = matched_segments(segments, sources, disparities)
     return Boundaries(points, sources, errors, matched, all_edges, check.offsets, check.error, check.warning)
+
+
+def _look(
+    views: Sequence[View], pairs: Sequence[StereoPair], settings: StereoSettings, edges: Sequence[Edges] | None
+) -> tuple[tuple[Edges, Array, Segments], list[Partner]]:
+    """All the work that needs one image only."""
+    longest = max(pair.disparity_at_1m for pair in pairs)
+
+    def look(camera: int) -> Any:
+        seen = edges[camera] if edges else find_edges(views[camera].pixels, settings)
+        if camera == 0:
+            return seen, describe(seen, 0.0), cut_segments(seen)
+        pair = pairs[camera - 1]
+        return Partner(
+            pair, seen, describe(seen, pair.roll), find_crossings(seen, pair), pair.disparity_at_1m / longest
+        )
+
+    first, *partners = in_parallel(look, range(len(views)))
+    return first, partners
 
 
 def _match(
@@ -80,6 +91,8 @@ def _match(
 
 def warm_up() -> None:
     """Compile every kernel, or load it from the cache."""
+    # Once glibc has freed a block this large, it keeps a frame's arrays for the next instead of paging them in anew.
+    np.empty(30 * 2**20, np.uint8)
     pixels = np.kron(np.random.default_rng(0).integers(0, 256, (8, 8), np.uint8), np.ones((8, 8), np.uint8))
     camera = Camera(64, 64, 64.0, 64.0, 32.0, 32.0)
     offsets = [(0.0, 0.0, 0.0), (0.1, 0.0, 0.0), (0.0, 0.1, 0.0)]
