@@ -54,7 +54,7 @@ def _is_fitted(found: Detection) -> bool:
     return found.frame_from_bounds is not None and not found.principal_axes_only
 
 
-def _colour(name: str) -> Colour:
+def colour_of(name: str) -> Colour:
     return tuple(round(255 * each) for each in colorsys.hsv_to_rgb(zlib.crc32(name.encode()) * 0.618034 % 1, 0.8, 1.0))
 
 
@@ -79,7 +79,7 @@ class _Canvas:
         self._camera_from_frame = inverse(frame_from_sensor @ view.frame_from_camera)
         self._sensed = None if depth is None else cv2.resize(depth.pixels, self._size, interpolation=cv2.INTER_NEAREST)
         grey = view.pixels if depth is None else _relief(depth)
-        self.pixels = cv2.cvtColor(cv2.resize(grey, self._size), cv2.COLOR_GRAY2BGR)
+        self.pixels: Array = cv2.cvtColor(cv2.resize(grey, self._size), cv2.COLOR_GRAY2BGR)
 
     def meshes(self, meshed: Sequence[tuple[Detection, Mesh]]) -> None:
         """Shaded where nothing is in front, with outlines and inner depth edges throughout."""
@@ -93,7 +93,7 @@ class _Canvas:
             shown = depth > 0
             if self._sensed is not None:
                 shown &= (self._sensed[window] == 0) | (self._sensed[window] > depth - step)
-            patch, colour = self.pixels[window], _colour(found.name)
+            patch, colour = self.pixels[window], colour_of(found.name)
             patch[shown] = 0.5 * patch[shown] + 0.5 * shading(depth, camera)[shown, None] * colour
             behind = cv2.dilate(np.where(depth > 0, depth, np.float32(1e6)), np.ones((3, 3), np.uint8))
             patch[(depth > 0) & (behind > depth + step)] = colour
@@ -106,7 +106,7 @@ class _Canvas:
 
     def box(self, found: Detection) -> None:
         x, y, width, height = np.multiply(found.box, self._zoom)
-        colour, centre = _colour(found.name), np.array([x + width / 2, y + height / 2])
+        colour, centre = colour_of(found.name), np.array([x + width / 2, y + height / 2])
         self._lines(np.array([(x, y), (x + width, y), (x + width, y + height), (x, y + height), (x, y)]), colour)
         if found.rotation is not None:  # towards the top of the learned picture
             up = np.array([-np.sin(found.rotation), -np.cos(found.rotation)])
@@ -137,7 +137,7 @@ class _Canvas:
         (width, height), below = cv2.getTextSize(text, _FONT, size, 1)
         x, y = max(min(x, self._size[0] - width), 0), max(y - below - 2, height + 1)
         self.pixels[y - height - 1 : y + below, x : x + width] //= 4
-        cv2.putText(self.pixels, text, (x, y), _FONT, size, _colour(found.name), 1, cv2.LINE_AA)
+        cv2.putText(self.pixels, text, (x, y), _FONT, size, colour_of(found.name), 1, cv2.LINE_AA)
 
     def _in_camera(self, found: Detection) -> Pose:
         return self._camera_from_frame @ (

@@ -7,7 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
 
+import numpy as np
+
 from objrec_ros import learning
+from objrec_ros.appearance.pyramid import overlaps
 from objrec_ros.errors import InputError
 from objrec_ros.frame import Frame
 from objrec_ros.library.known import KnownObject
@@ -15,7 +18,7 @@ from objrec_ros.library.store import Library
 from objrec_ros.methods import METHODS
 from objrec_ros.pipeline import PoseRecognizer
 from objrec_ros.rehearsal import rehearsal_frame
-from objrec_ros.results import Detection, Result
+from objrec_ros.results import Result
 from objrec_ros.settings import Settings
 from objrec_ros.settings.loading import updated
 
@@ -55,7 +58,7 @@ class Recognizer:
         if not self._detectors or not frame.images:
             return posed or Result(frame.stamp_ns, frame.frame_id, (), 0.0)
         began = time.perf_counter()
-        boxed = self._lifter.lift(_pooled([detector.detect(frame) for detector in self._detectors]), frame)
+        boxed = self._lifter.lift(_pooled([self._lifter.boxes(detector, frame) for detector in self._detectors]), frame)
         result = _pooled([posed, boxed]) if posed else boxed
         return replace(result, seconds=time.perf_counter() - began + (posed.seconds if posed else 0.0))
 
@@ -69,8 +72,11 @@ def _prepared(source: Path | str | Sequence[KnownObject], settings: Settings) ->
     usable = set(settings.method)
     if any(METHODS[name].source == "pictures" for name in usable):  # a box in depth leads on to a mesh's pose
         usable |= {name for name, method in METHODS.items() if method.sense != "edges"}
-    library = Library(source) if isinstance(source, Path | str) else None
-    objects = library.load_all(learning.parts_of(usable)) if library else list(source)  # type: ignore[arg-type]
+    library: Library | None = None
+    if isinstance(source, str | Path):
+        library = Library(source)
+        source = library.load_all(learning.parts_of(usable))
+    objects = source
 
     def cure(method: str) -> str:
         if not any(learning.has_source(known, method) for known in objects):
@@ -107,16 +113,10 @@ def _pooled(results: Sequence[Result]) -> Result:
     for result in results[1:]:
         kept = list(pooled.objects)
         for found in result.objects:
-            rivals = [each for each in pooled.objects if each.name == found.name and _overlap(each, found) > _SAME_BOX]
+            named = [each for each in pooled.objects if each.name == found.name]
+            rivals = [each for each in named if overlaps(np.array(each.box), np.array(found.box)) > _SAME_BOX]
             if all(each.frame_from_object is None and each.score < found.score for each in rivals):
                 kept = [each for each in kept if each not in rivals] + [found]
         extras, warnings = result.extras | pooled.extras, pooled.warnings + result.warnings
         pooled = replace(pooled, objects=tuple(kept), warnings=warnings, extras=extras)
     return pooled
-
-
-def _overlap(first: Detection, second: Detection) -> float:
-    a, b, shared = first.box, second.box, 1.0
-    for axis in (0, 1):
-        shared *= max(min(a[axis] + a[axis + 2], b[axis] + b[axis + 2]) - max(a[axis], b[axis]), 0.0)
-    return shared / max(a[2] * a[3] + b[2] * b[3] - shared, 1e-9)

@@ -96,5 +96,5 @@ def _print_rows(index: int, file: str, result: "Result", longest_name: int) -> N
         cells += ["principal axes only"] if each.principal_axes_only else []
         cells += [] if each.rotation is None else [f"turned {math.degrees(each.rotation):.0f} deg"]
         cells += [] if each.scale is None else [f"scale {each.scale:.2f}"]
-        cells += [f"{len(each.grasps)} grasps"] if each.grasps else []
+        cells += [f"{len(each.grasps)} grasp{'s' * (len(each.grasps) > 1)}"] if each.grasps else []
         print("  " + "  ".join(cells), flush=True)

@@ -48,7 +48,7 @@ class Inputs:
         return Frames(self, sources, senses, settings)
 
     def _usable_files(self, path: Path, senses: Collection[str]) -> list[Path]:
-        suffixes = (*CLOUD_SUFFIXES, ".png", ".tif", ".tiff", ".pgm") if "depth" in senses else ()
+        suffixes: tuple[str, ...] = (*CLOUD_SUFFIXES, ".png", ".tif", ".tiff", ".pgm") if "depth" in senses else ()
         suffixes += (*files.PICTURE_SUFFIXES, *files.VIDEO_SUFFIXES) if "image" in senses else ()
         candidates = sorted(path.iterdir(), key=natural_order) if path.is_dir() else [path]
         found = [file for file in candidates if file.suffix.lower() in suffixes and not file.name.startswith("._")]

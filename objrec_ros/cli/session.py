@@ -61,7 +61,7 @@ def _choices(library: Library, default: tuple[str, ...]) -> list[tuple[str, ...]
     """With no method given: the default, then the others, as far as the library was learned for them."""
     parts = library.part_names()
     learned = [name for name, method in METHODS.items() if method.parts[-1] in parts]
-    first_of_sense = {METHODS[name].sense: (name,) for name in reversed(learned)}
+    first_of_sense: dict[str, tuple[str, ...]] = {METHODS[name].sense: (name,) for name in reversed(learned)}
     if set(default) <= set(learned):
         first_of_sense[METHODS[default[0]].sense] = default
     return sorted(first_of_sense.values(), key=lambda each: list(METHODS).index(each[0])) or [default]

@@ -26,7 +26,7 @@ class Scores:
         """As in BOP, recall takes only as many of an object's best poses as it has targets. Precision takes all."""
         ranked = sorted(result.objects, key=lambda found: -found.score)
         for name in {instance.name for instance in sample.truth} | {found.name for found in ranked}:
-            poses = [found.frame_from_object for found in ranked if found.name == name]
+            poses = [pose for found in ranked if found.name == name and (pose := found.frame_from_object) is not None]
             truths = [instance for instance in sample.truth if instance.name == name]
             targets = [instance.camera_from_object for instance in truths if instance.is_target]
             counts = self._counts[name]

@@ -53,7 +53,7 @@ def read_mesh(path: Path | str, units: str | float = "m", viewpoint: Array | Non
             cloud = _cloud(path, header, factor, viewpoint)
             _check_size(cloud.points[np.isfinite(cloud.points).all(axis=-1)], factor)
             return scan_mesh(cloud)
-        loaded = _with_open3d(lambda open3d: open3d.io.read_triangle_mesh(str(path)))
+        loaded = _with_open3d(lambda open3d: _triangles(open3d, path))
         limits.check_limit(len(loaded.triangles), limits.TRIANGLES, "triangles", "simplify the mesh")
         mesh = cleaned(np.asarray(loaded.vertices) * factor, np.asarray(loaded.triangles))
         _check_size(mesh.vertices, factor)
@@ -86,7 +86,21 @@ def _checked_header(path: Path, suffixes: tuple[str, ...]) -> bytes:
     grid = _stated(header, rb"WIDTH") * _stated(header, rb"HEIGHT")
     points = max(_stated(header, rb"element vertex"), _stated(header, rb"POINTS"), grid)
     limits.check_limit(points, limits.POINTS, "points", "thin or crop it")
+    if _text_is_cut_short(path, header, points):
+        raise InputError("is cut short: copy or export it again")
     return header
+
+
+def _text_is_cut_short(path: Path, header: bytes, points: int) -> bool:
+    """For the two formats whose readers do not notice."""
+    with path.open("rb") as stream:
+        if path.suffix.lower() == ".stl" and b"endfacet" in header:
+            stream.seek(max(path.stat().st_size - _HEADER_BYTES, 0))
+            return b"endsolid" not in stream.read()
+        if start := re.search(rb"^DATA ascii\s*", header, re.MULTILINE):
+            stream.seek(start.end())
+            return sum(1 for _ in stream) < points
+    return False
 
 
 def _with_open3d(read: Callable[[Any], Any]) -> Any:
@@ -101,6 +115,13 @@ def _with_open3d(read: Callable[[Any], Any]) -> Any:
     if re.search("failed|unable", printed.getvalue(), re.IGNORECASE) or loaded.is_empty():
         raise InputError("cannot be read: it is empty, cut short, damaged, or not what its extension says")
     return loaded
+
+
+def _triangles(open3d: Any, path: Path) -> Any:
+    if path.suffix.lower() in (".ply", ".stl", ".off"):
+        return open3d.io.read_triangle_mesh(str(path))
+    # That reader would drop every part of an OBJ that has a face of more than three corners.
+    return open3d.t.io.read_triangle_mesh(str(path)).to_legacy()
 
 
 def _cloud(path: Path, header: bytes, factor: float, viewpoint: Array | None) -> Cloud:

@@ -16,10 +16,16 @@ _FEWEST = 50
 _OFF_GRID = 0.3  # pixels
 
 
+def is_reading(points: Array) -> Array:
+    """Drivers mark a missing reading with NaN, with zeros, or with a huge number."""
+    size = np.abs(points[..., 0]) + np.abs(points[..., 1]) + np.abs(points[..., 2])
+    return (size > 0) & (size < 1e5)
+
+
 def from_grid(points: Array) -> DepthImage | None:
     """For an organised cloud in any frame. None if no pinhole camera gives its rows and columns."""
     height, width, _ = points.shape
-    valid = np.isfinite(points[..., 0] + points[..., 1] + points[..., 2])
+    valid = is_reading(points)
     places = np.flatnonzero(valid)
     if len(places) < _FEWEST:
         return None

@@ -9,27 +9,25 @@ from objrec_ros.errors import InputError
 from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.mesh import Mesh
 from objrec_ros.geometry.mesh_files import Cloud, cleaned
-from objrec_ros.geometry.pinhole_clouds import DepthImage, from_grid, from_lattice
+from objrec_ros.geometry.pinhole_clouds import DepthImage, from_grid, from_lattice, is_reading
 from objrec_ros.geometry.poses import transform
 from objrec_ros.geometry.surfels import make_surfels, photographed, thinned
 from objrec_ros.geometry.viewpoint import ViewFinder
 
 _FEWEST = 50
 _MOST = 400_000  # points, beyond which a camera's image gains nothing
-_FARTHEST = 1e5  # metres; beyond this a number marks a missing reading
 _STEEPEST = 6.0  # depth over sideways distance, beyond which two pixels lie on different surfaces
-_ALL_ROUND = 0.3  # the share that is unseen even from the best place, in a scan of every side
+_ALL_ROUND = 0.12  # the share that is unseen even from the best place, in a scan of every side
 
 
 def _readings(cloud: Cloud) -> tuple[Array, Array | None]:
     points = cloud.points.reshape(-1, 3)
-    size = np.abs(points[:, 0]) + np.abs(points[:, 1]) + np.abs(points[:, 2])
-    valid = np.flatnonzero((size > 0) & (size < _FARTHEST))
+    valid = np.flatnonzero(is_reading(points))
     return points.take(valid, axis=0), None if cloud.normals is None else cloud.normals[valid]
 
 
 class CloudCamera:
-    """Takes a depth image of each cloud of one stream. A viewpoint that had to be searched for is kept while it serves."""
+    """Takes a depth image of each cloud of one stream. A viewpoint that was searched for is kept while it serves."""
 
     def __init__(self) -> None:
         self.guessed_viewpoint: Array | None = None
@@ -45,7 +43,7 @@ class CloudCamera:
             return np.zeros((48, 64), np.float32), Camera(64, 48, 64.0, 64.0, 31.5, 23.5), np.eye(4)
         if (viewpoint := cloud.viewpoint) is None:
             viewpoint = ViewFinder(points, normals).viewpoint(self.guessed_viewpoint)
-            self.guessed_viewpoint = viewpoint if viewpoint.any() else None
+            self.guessed_viewpoint = viewpoint
         return photographed(make_surfels(points), viewpoint)
 
 
@@ -80,6 +78,7 @@ def _closed_surface(points: Array) -> Mesh:
     import open3d
 
     kept = points[thinned(points, 20_000)]
+    kept = kept + np.random.default_rng(0).normal(0, 1e-6, kept.shape)  # Qhull fails on an exact sphere or plane
     cloud = open3d.geometry.PointCloud(open3d.utility.Vector3dVector(kept))
     cloud.estimate_normals(open3d.geometry.KDTreeSearchParamKNN(12))
     cloud.orient_normals_consistent_tangent_plane(12)

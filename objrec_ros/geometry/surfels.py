@@ -148,10 +148,28 @@ def _splat(
                             sums[row, column, 2] += weight * dx
                             sums[row, column, 3] += weight * dy
                             sums[row, column, 4] += weight * dz
-        for row in range(rows):
-            for column in range(columns):
-                total = sums[row, column]
-                if total[0] > 0 and np.sqrt(total[2] ** 2 + total[3] ** 2 + total[4] ** 2) < 0.45 * total[0]:
-                    depth[row, column] = total[1] / total[0]
-                passed[row, column] = front[row, column]
+        _settle(sums, front, depth)
+        passed = front
     return depth
+
+
+@kernel
+def _settle(sums: Array, front: Array, depth: Array) -> None:
+    """Give a depth to the pixels that discs surround, and to those between two such pixels of their own surface."""
+    rows, columns = depth.shape
+    surrounded = np.zeros((rows, columns), np.float32)
+    for row in range(rows):
+        for column in range(columns):
+            total = sums[row, column]
+            if np.sqrt(total[2] ** 2 + total[3] ** 2 + total[4] ** 2) < 0.45 * total[0]:
+                surrounded[row, column] = depth[row, column] = total[1] / total[0]
+    for row in range(2, rows - 2):
+        for column in range(2, columns - 2):
+            if depth[row, column] > 0 or sums[row, column, 0] == 0:
+                continue
+            mean, bridges = sums[row, column, 1] / sums[row, column, 0], 0
+            for down, across in ((0, 2), (2, 0), (2, 2), (2, -2)):
+                one, other = surrounded[row + down, column + across], surrounded[row - down, column - across]
+                bridges += min(one, other) > 0 and abs((one + other) / 2 - mean) < front[row, column] - mean
+            if bridges > 1:
+                depth[row, column] = mean

@@ -1,5 +1,7 @@
 """Where a cloud was seen from: a place from which none of its points hides another."""
 
+from functools import cached_property
+
 import numpy as np
 
 from objrec_ros.arrays import Array
@@ -12,7 +14,7 @@ _CELLS = 128  # along a side of the test image
 _DIRECTIONS = 80
 _GRAZING = 0.3  # the cosine below which sensors measure little
 _AHEAD = 0.9  # the cosine to the z axis within which an optical frame has its cloud
-_PLAIN = 0.06  # the share that noise hides, even from the sensor's own place
+_PLAIN = 0.08  # the share that noise hides, even from the sensor's own place
 _FAIR = 0.04  # how much worse than the best place the origin may be, and still be taken for the sensor's
 
 
@@ -34,7 +36,8 @@ class ViewFinder:
     def viewpoint(self, earlier: Array | None = None) -> Array:
         """The origin, or the viewpoint of the stream's earlier cloud, if that will do."""
         origin = np.zeros(3)
-        if abs(unit(self._centre)[2]) > _AHEAD and self.unseen(origin) + self._turned_away(origin) < _PLAIN:
+        unseen, grazing, _ = self._look(origin)
+        if abs(unit(self._centre)[2]) > _AHEAD and unseen + 0.2 * grazing + self._turned_away(origin) < _PLAIN:
             return origin
         if earlier is not None and self.unseen(earlier) < _PLAIN:
             return earlier
@@ -42,10 +45,12 @@ class ViewFinder:
         places = np.array([self._centre + far * self._radius * way for far in (1.3, 2.2, 5) for way in ways])
         losses, found = np.array([self._loss(place) for place in places]), []
         # A surface is nearly as plain to see from behind, so the best places all round are followed up.
-        for _ in range(4):
-            start = places[np.argmin(losses)]
-            found.append(self._improved(start))
-            losses[unit(places - self._centre) @ unit(start - self._centre) > 0.7] = np.inf
+        directions = unit(places - self._centre)
+        front = directions @ directions[np.argmin(losses)] > -0.2
+        for side in (front, ~front, front, ~front):
+            start = np.argmin(np.where(side, losses, np.inf))
+            found.append(self._improved(places[start]))
+            losses[directions @ directions[start] > 0.7] = np.inf
         best = min(found, key=self._doubt)
         return origin if self._doubt(origin) < self._doubt(best) + _FAIR else best
 
@@ -62,7 +67,8 @@ class ViewFinder:
         from scipy.optimize import minimize
 
         def loss(offset: Array) -> float:
-            return self._loss(self._centre + self._radius * offset) + 0.003 * float(np.linalg.norm(offset))
+            far = float(np.linalg.norm(offset))  # outside the cloud, and no further back than helps
+            return self._loss(self._centre + self._radius * offset) + 0.003 * far + 3 * max(1.2 - far, 0)
 
         start = (place - self._centre) / self._radius
         simplex = start + np.vstack([np.zeros(3), 0.25 * np.linalg.norm(start) * np.eye(3)])
@@ -75,8 +81,29 @@ class ViewFinder:
         return 0.3 * float(np.mean(np.sum(self._outward * (viewpoint - self._surfels.points), axis=1) < 0))
 
     def _doubt(self, viewpoint: Array) -> float:
-        bulge = _convexity(self._surfels, unit(viewpoint - self._surfels.points)) if self._outward is None else 0.0
-        return self._loss(viewpoint) + self._turned_away(viewpoint) - 0.1 * bulge
+        if self._outward is not None:
+            return self._loss(viewpoint) + self._turned_away(viewpoint)
+        on_table, up = self._table
+        above = float(unit(viewpoint - on_table) @ unit(up))
+        bulge = _convexity(self._surfels, unit(viewpoint - self._surfels.points))
+        return self._loss(viewpoint) - 0.1 * bulge - 0.15 * float(np.sign(above) * np.linalg.norm(up))
+
+    @cached_property
+    def _table(self) -> tuple[Array, Array]:
+        """A point of the largest plane, and its normal to the side that things stand on, as long as that is certain."""
+        points, thickness = self._surfels.points, np.median(self._surfels.spacings)
+        a, b, c = points[np.random.default_rng(0).integers(len(points), size=(3, 100))]
+        normals = unit(np.cross(b - a, c - a))
+        on_planes = (np.abs(points @ normals.T - np.sum(a * normals, axis=1)) < thickness) & normals.any(axis=1)
+        plane = points[on_planes[:, np.argmax(on_planes.sum(axis=0))]]
+        if len(plane) < 0.25 * len(points):
+            return self._centre, np.zeros(3)
+        variances, axes = np.linalg.eigh(np.cov(plane.T))
+        local = (points - plane.mean(axis=0)) @ axes
+        # The sides of a lone box lie at the rim of its face, and the floor beyond that of a table: neither counts.
+        inside = np.sum(local[:, 1:] ** 2 / (variances[1:] + 1e-12), axis=1) < 2
+        sides = np.sign(local[inside & (np.abs(local[:, 0]) > 2 * thickness), 0])
+        return plane.mean(axis=0), axes[:, 0] * sides.sum() / (len(sides) + 0.005 * len(points))
 
 
 def _convexity(surfels: Surfels, towards: Array) -> float:

@@ -20,6 +20,7 @@ from objrec_ros.geometry.mesh import Mesh
 from objrec_ros.library.known import KnownObject, Picture
 
 FORMAT = 1
+_ARCHIVE: Any = np.lib.npyio.NpzFile  # `np.load` would take other kinds of file too
 _LONGEST_NAME = 60  # characters, so that the file's name fits 255 bytes
 
 
@@ -63,7 +64,7 @@ class Library:
     def _opened(self, name: str) -> Iterator[Any]:
         with concerning(self._file(name)), self._file(name).open("rb") as stream:
             try:
-                with np.lib.npyio.NpzFile(stream, allow_pickle=False) as archive:
+                with _ARCHIVE(stream, allow_pickle=False) as archive:
                     _check_size(sum(member.file_size for member in archive.zip.infolist()))
                     if (version := int(archive["format"])) > FORMAT:
                         raise InputError(f"has format {version}, and this version reads {FORMAT}: upgrade objrec_ros")

@@ -91,7 +91,9 @@ def _calibration(width: int, height: int, model: str, *matrices: Any) -> Calibra
     raw, rectified = (Camera.from_matrix(matrix, width, height) for matrix in (k, p))
     origin = -np.linalg.solve(rectified.matrix, p[:, 3])
     rectification = r if r.any() else np.eye(3)
-    return Calibration(raw, rectified, _ALIASES.get(model, model), tuple(d), tuple(rectification.flat), tuple(origin))
+    return Calibration(
+        raw, rectified, _ALIASES.get(model, model), tuple(d), tuple(rectification.ravel()), tuple(origin)
+    )
 
 
 def from_camera_info(info: Any) -> Calibration:

@@ -35,7 +35,7 @@ def cloud_frame(path: Path, units: str | float = "m", viewpoint: Array | None = 
     view = View(*camera.depth_image(cloud))
     if doubt := implausibility(view.pixels, FAR_CLOUD):
         raise InputError(f"{path}: {doubt}: pass its unit, such as --units mm")
-    if camera.guessed_viewpoint is not None:
+    if camera.guessed_viewpoint is not None and camera.guessed_viewpoint.any():
         place = " ".join(f"{each:.4g}" for each in camera.guessed_viewpoint / metres_per_unit(units))
         _log.warning(f"{path}: its viewpoint is not known, and was taken to be {place}: if it is not, pass --viewpoint")
     return Frame(depth=view, frame_id="cloud")

@@ -145,5 +145,5 @@ def _pixels(message: Any) -> Array:
     if len(message.data) < step * (height - 1) + row:
         raise InputError(f"the data is cut short: {height} rows of {step} bytes need {height * step}")
     strides = (step, channels * kind.itemsize, kind.itemsize)
-    pixels = np.ndarray((height, width, channels), kind, message.data, strides=strides)
+    pixels: Array = np.ndarray((height, width, channels), kind, message.data, strides=strides)
     return np.array(pixels[..., 0] if channels == 1 else pixels, kind.newbyteorder("="), order="C")

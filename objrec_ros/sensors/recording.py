@@ -20,8 +20,15 @@ from objrec_ros.sensors.bags import ros2_types
 _ENCODINGS = {"uint8": "mono8", "uint16": "16UC1", "float32": "32FC1"}
 _NEVER = QosTime(0, 0)
 _LATCHED = Qos(
-    *(QosHistory.KEEP_LAST, 1, QosReliability.RELIABLE, QosDurability.TRANSIENT_LOCAL),
-    *(_NEVER, _NEVER, QosLiveliness.AUTOMATIC, _NEVER, False),
+    QosHistory.KEEP_LAST,
+    1,
+    QosReliability.RELIABLE,
+    QosDurability.TRANSIENT_LOCAL,
+    _NEVER,
+    _NEVER,
+    QosLiveliness.AUTOMATIC,
+    _NEVER,
+    False,
 )
 
 

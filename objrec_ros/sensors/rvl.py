@@ -20,7 +20,7 @@ def decode_rvl(data: memoryview, width: int, height: int) -> Array:
 
 @kernel
 def _decode(words: Array, pixels: Array) -> bool:
-    """Numbers of three bits a nibble give, in turn, a run of zeros, the length of a run of readings, and their steps."""
+    """Numbers of three bits a nibble give in turn a run of zeros, the length of a run of readings, and their steps."""
     place, number, shift, value, left = 0, 0, 0, 0, -1  # `left` is -1 before a run of zeros, and 0 before a length
     for index in range(8 * len(words)):
         if place >= len(pixels) or shift > 30:
