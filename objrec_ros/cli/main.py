@@ -11,6 +11,7 @@ from objrec_ros.cli.detect import detect
 from objrec_ros.cli.evaluate import evaluate
 from objrec_ros.cli.learn import forget, learn, list_objects
 from objrec_ros.cli.play import play
+from objrec_ros.cli.show import show
 from objrec_ros.cli.terminal import Messages, tell
 from objrec_ros.errors import InputError
 
@@ -21,7 +22,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (learn, forget, detect, boundaries, check, play):
+for command in (learn, forget, show, detect, boundaries, check, play):
     app.command()(command)
 app.command("list")(list_objects)
 app.command("eval")(evaluate)

@@ -60,6 +60,15 @@ def important_points(scene: Scene, spacing: float, threshold: float) -> Array:
     return centres[curvatures(centres, samples, spacing) > threshold + _NOISE_CURVATURE * noise**2]
 
 
+def farthest_first(features: Array, most: int) -> Array:
+    """The indices of at most so many rows, each the farthest from those before it."""
+    chosen, gaps = [], np.full(len(features), np.inf)
+    for _ in range(min(most, len(features))):
+        chosen.append(np.argmax(gaps))
+        gaps = np.minimum(gaps, np.sum((features - features[chosen[-1]]) ** 2, axis=1))
+    return np.array(chosen)
+
+
 def signatures(centres: Array, samples: Array, reach: float) -> Array:
     """Images over (distance, alpha), of shape (centres, 2, DISTANCES, ANGLES).
 

@@ -17,6 +17,7 @@ from objrec_ros.surface.scene import Scene
 from objrec_ros.surface.sps.backpropagation import Slopes, train
 from objrec_ros.surface.sps.signatures import (
     curvatures,
+    farthest_first,
     important_points,
     network_inputs,
     pixel_size,
@@ -45,7 +46,7 @@ def learn(known: KnownObject, settings: Settings, progress: Callable[[float], No
     important = np.flatnonzero(curvatures(surface["anchors"], surface["samples"], spacing) > sps.curvature_threshold)
     if not len(important):
         raise _too_flat(known)
-    library = important[_spread(_features(surface["anchors"][important], spacing), _MOST_SIGNATURES)]
+    library = important[farthest_first(_features(surface["anchors"][important], spacing), _MOST_SIGNATURES)]
     points, reach = surface["anchors"][library], sps.reach * signature_length(diameter)
 
     on_object, places, clutter = _examples(known, reach, sps, rng, lambda share: progress(_RENDERING * share))
@@ -81,15 +82,6 @@ def _too_flat(known: KnownObject) -> InputError:
 
 def _features(points: Array, spacing: float) -> Array:
     return np.hstack([points[:, :3], _NORMAL_WEIGHT * spacing * points[:, 3:6]])
-
-
-def _spread(features: Array, most: int) -> Array:
-    """The indices of at most so many rows, each the farthest from those before it."""
-    chosen, gaps = [], np.full(len(features), np.inf)
-    for _ in range(min(most, len(features))):
-        chosen.append(np.argmax(gaps))
-        gaps = np.minimum(gaps, np.sum((features - features[chosen[-1]]) ** 2, axis=1))
-    return np.array(chosen)
 
 
 def _examples(
