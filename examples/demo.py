@@ -53,7 +53,7 @@ def run(kind, stage, out):
 
 def comparison(stage, array):
     def millimetres(position):
-        return " ".join(f"{1000 * each:.0f}" for each in position)
+        return " ".join(str(round(1000 * each)) for each in position)
 
     headings = "object", "true x y z", "published x y z", "error", "score", "grasps"
     table = Table(*headings, title=f"Millimetres in {array.header.frame_id}")

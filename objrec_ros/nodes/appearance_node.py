@@ -21,11 +21,11 @@ class AppearanceNode(RecognitionNode):
         self._next_capture: Future[Capture] = Future()
         self.serve(TeachSample, "~/teach", self._teach)
 
-    def build_recognizer(self, settings: Settings) -> Recognizer:
+    def build_recognizer(self, settings: Settings) -> Recognizer | None:
         """An empty folder is a library that is still to be taught."""
         library = Library(self.options.library)
         if library.path.is_dir() and not library.names():
-            return Recognizer([], settings)
+            return None
         return super().build_recognizer(settings)
 
     def on_capture(self, capture: Capture) -> None:

@@ -26,8 +26,9 @@ class Health:
         self._timings: deque[tuple[float, float]] = deque(maxlen=100)
         self._published = self._objects = self._assembled = 0
         self._problems: Counter[str] = Counter()
-        self._reported = self._last_capture = self._last_result = time.monotonic()
+        self._began = self._reported = self._last_capture = self._last_result = time.monotonic()
         self._counts: Counter[str] = Counter()
+        self._heard: list[str] = []
         node.every(1.0, self._report)
 
     def note_result(self, objects: int, arrived: float, stamp_ns: int) -> None:
@@ -51,6 +52,9 @@ class Health:
         self._problems = assembler.problems.copy()
         if assembler.assembled > self._assembled:
             self._assembled, self._last_capture = assembler.assembled, now
+            if (heard := self._inputs.heard()) != self._heard:
+                _log.info(f"working from: {', '.join(heard)}")
+                self._heard = heard
         level, message = self._state(now)
         values = [KeyValue(key=key, value=str(value)) for key, value in self._values(now).items()]
         name = self._node.get_fully_qualified_name()
@@ -65,6 +69,8 @@ class Health:
             _log.error(f"one frame has been in work for {self._worker.busy_for:.0f} s")
         elif now - self._last_capture > _QUIET:
             _log.warning(f"no results: {self.obstacle()}")
+        elif self._assembled and now - self._began > _QUIET and (silent := self._inputs.silent()):
+            _log.warning(f"{'; '.join(silent)}: going on without it")
         when, level, text = self._node.log.latest
         if when and now - when < _QUIET:
             return DiagnosticStatus.WARN if level == logging.WARNING else DiagnosticStatus.ERROR, text

@@ -79,7 +79,7 @@ class Input:
 
     @property
     def live(self) -> bool:
-        return time.monotonic() - self.heard < _SILENT_AFTER
+        return bool(self.heard) and time.monotonic() - self.heard < _SILENT_AFTER
 
 
 class Inputs:
@@ -104,11 +104,12 @@ class Inputs:
         node.every(0.2, self._match)
 
     def silent(self) -> list[str]:
-        """A sentence for each needed stream that has gone quiet."""
+        """A sentence for each stream that is quiet, but for an optional one that has never been offered."""
         sentences = []
         for stream, forms in self._forms.items():
-            if stream not in self._optional and not any(form.live for form in forms):
-                offered = [form.topic for form in forms if form.publishers]
+            offered = [form.topic for form in forms if form.publishers]
+            expected = stream not in self._optional or offered or any(form.heard for form in forms)
+            if expected and not any(form.live for form in forms):
                 topics = " or ".join(offered or [form.topic for form in forms])
                 sentences.append(f"{topics} is silent" if offered else f"nothing publishes {topics}")
         return sentences

@@ -24,8 +24,9 @@ def declare(node: Node, defaults: Sequence[Any], fixed: Collection[str], apply: 
         _report_unknown(node, name, names)
     groups = _with_values(defaults, given)
     for group in groups:
+        entries = declared(group.__class__)
         for name, value in flatten(group).items():
-            descriptor = _descriptor(declared(type(group))[name], name in fixed)
+            descriptor = _descriptor(entries[name], name in fixed)
             start = list(value) if isinstance(value, tuple) else value
             node.declare_parameter(name, start, descriptor, ignore_override=True)
 

@@ -55,7 +55,8 @@ class _Job:
 class _Engine:
     """Replaced whole when the library or a setting changes."""
 
-    recognizer: Recognizer
+    recognizer: Recognizer | None  # None while nothing has been taught
+    names: list[str]
     messages: ResultMessages
 
 
@@ -69,8 +70,8 @@ class RecognitionNode(BaseNode):
         senses = {METHODS[method].sense for method in self.settings.method}
         self._outputs = Outputs(self, senses)
         self.load()
-        self._in_use = self._engine
-        self._tracker = Tracker(self._engine.recognizer, background=True) if self.settings.tracking.enabled else None
+        self._tracker: Tracker | None = None
+        self._switch_to(self._engine)
         self._epoch, self._last_arrival = 0, -math.inf
         self._requests: list[_Request] = []
         self._loader = ThreadPoolExecutor(1, "loader")
@@ -91,15 +92,18 @@ class RecognitionNode(BaseNode):
 
     def load(self, settings: Settings | None = None) -> str:
         """Read the library and put it to use. If that fails, the old one stays."""
-        recognizer = self.build_recognizer(settings or self.settings)
+        settings = settings or self.settings
+        recognizer = self.build_recognizer(settings)
+        objects = recognizer.objects if recognizer else []
+        names = [known.name for known in objects]
         prefix = self.options.frame_prefix or f"{self.get_fully_qualified_name()[1:]}/"
-        self._engine = _Engine(recognizer, ResultMessages(message_class, recognizer.objects, prefix))
-        self.settings = recognizer.settings
+        self._engine = _Engine(recognizer, names, ResultMessages(message_class, objects, prefix))
+        self.settings = settings
         self._outputs.publish_models(self._engine.messages)
-        _log.info(summary := f"looking for: {', '.join(known.name for known in recognizer.objects) or 'nothing yet'}")
+        _log.info(summary := f"looking for: {', '.join(names) or 'nothing yet'}")
         return summary
 
-    def build_recognizer(self, settings: Settings) -> Recognizer:
+    def build_recognizer(self, settings: Settings) -> Recognizer | None:
         return Recognizer(self.options.library, settings)
 
     async def answer_with(self, work: Callable[[], str], response: Any) -> Any:
@@ -134,16 +138,25 @@ class RecognitionNode(BaseNode):
             request.answer.set_result(array)
 
     def _recognise(self, engine: _Engine, frame: Frame, epoch: int, search: bool) -> Result | None:
+        if engine is not self._in_use:
+            self._switch_to(engine)
+        if engine.recognizer is None:
+            return Result(frame.stamp_ns, frame.frame_id, (), 0.0)
         if self._tracker is None:
             return engine.recognizer.detect(frame)
-        if engine is not self._in_use:
-            self._tracker.use(engine.recognizer)
         if epoch != self._epoch:
             _log.info("time jumped back: tracks, queues and transforms start afresh")
             self._tracker.reset()
-            search = True
-        self._in_use, self._epoch = engine, epoch
+            self._epoch, search = epoch, True
         return self._tracker.update(frame, search=search)
+
+    def _switch_to(self, engine: _Engine) -> None:
+        self._in_use = engine
+        if engine.recognizer is not None and self.settings.tracking.enabled:
+            if self._tracker is None:
+                self._tracker = Tracker(engine.recognizer, background=True)
+            else:
+                self._tracker.use(engine.recognizer)
 
     def _apply(self, settings: Settings, options: RecognitionOptions) -> None:
         if settings != self.settings:
@@ -155,7 +168,7 @@ class RecognitionNode(BaseNode):
         return await self.answer_with(self.load, response)
 
     async def _detect(self, request: DetectObjects.Request, response: DetectObjects.Response) -> DetectObjects.Response:
-        names = [known.name for known in self._engine.recognizer.objects]
+        names = self._engine.names
         if unknown := [name for name in request.names if name not in names]:
             response.message = f"the library has no {', '.join(unknown)}; it has: {', '.join(names)}"
             return response
