@@ -1,5 +1,7 @@
 """The `objrec` command. Commands import their heavy modules when they run, to keep start-up short."""
 
+import atexit
+import gc
 import logging
 import sys
 
@@ -29,6 +31,9 @@ app.command("eval")(evaluate)
 
 
 def main() -> None:
+    # Importing SciPy and Numba makes many lasting objects, which the collector would go through again and again.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     messages = Messages()
     logging.getLogger("objrec_ros").addHandler(messages)
     try:

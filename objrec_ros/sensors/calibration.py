@@ -115,7 +115,9 @@ def read_calibration(path: Path) -> Calibration:
             return _calibration(
                 int(content["image_width"]),
                 int(content["image_height"]),
-                str(content.get("distortion_model", "plumb_bob")),
+                str(
+                    content.get("distortion_model") or content.get("camera_model", "plumb_bob")
+                ),  # some calibrators' name
                 content["camera_matrix"]["data"],
                 *(content[name]["data"] if name in content else np.zeros(size) for name, size in unset.items()),
             )

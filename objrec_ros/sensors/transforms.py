@@ -16,6 +16,7 @@ _MOST_FRAMES = 5000
 _MOST_SAMPLES = 20_000  # of one frame
 
 _Sample = tuple[int, str, tuple[float, ...]]  # stamp, parent, and x, y, z with the quaternion
+_Link = list[_Sample]  # the one at a stamp, the two around it, or none
 
 
 def stamp_ns(header: Any) -> int:
@@ -62,38 +63,37 @@ class TransformBuffer:
 
     def lookup(self, target: str, source: str, stamp: int) -> Pose | None:
         """`target_from_source` at the stamp, or the latest for a stamp of zero. None while it is not known."""
-        from_target, from_source = (
-            self._ancestors(frame_name(target), stamp),
-            self._ancestors(frame_name(source), stamp),
-        )
-        shared = next((name for name in from_source if name in from_target), None)
-        return None if shared is None else inverse(from_target[shared]) @ from_source[shared]
+        above_target, above_source = self._chain(frame_name(target), stamp), self._chain(frame_name(source), stamp)
+        shared = next((name for name in above_source if name in above_target), None)
+        if shared is None:
+            return None
+        return inverse(_composed(above_target[shared], stamp)) @ _composed(above_source[shared], stamp)
 
-    def _ancestors(self, frame: str, stamp: int) -> dict[str, Pose]:
-        """`ancestor_from_frame` for the frame itself and each above it, as far as they are known at the stamp."""
-        found = {frame: np.eye(4)}
-        while (link := self._link(frame, stamp)) is not None and link[0] not in found:
-            found[link[0]] = link[1] @ found[frame]
-            frame = link[0]
+    def _chain(self, frame: str, stamp: int) -> dict[str, tuple[_Link, ...]]:
+        """The links up to the frame itself and to each above it, as far as they are known at the stamp."""
+        found: dict[str, tuple[_Link, ...]] = {frame: ()}
+        while (link := self._link(frame, stamp)) and (parent := link[0][1]) not in found:
+            found[parent], frame = (*found[frame], link), parent
         return found
 
-    def _link(self, child: str, stamp: int) -> tuple[str, Pose] | None:
+    def _link(self, child: str, stamp: int) -> _Link:
         samples = self._moving.get(child, [])
-        if child in self._static or (samples and not stamp):
-            return _parent_and_pose(self._static.get(child) or samples[-1])
-        after = bisect_left(samples, (stamp,))
-        if after < len(samples) and samples[after][0] == stamp:
-            return _parent_and_pose(samples[after])
-        if after in (0, len(samples)):
-            return None
-        early, late = samples[after - 1 : after + 1]
-        (parent, start), (next_parent, end) = _parent_and_pose(early), _parent_and_pose(late)
-        share = (stamp - early[0]) / (late[0] - early[0]) if parent == next_parent else 0.0
-        turn = Rotation.from_matrix(start[:3, :3].T @ end[:3, :3]).as_rotvec()
-        rotation = start[:3, :3] @ Rotation.from_rotvec(share * turn).as_matrix()
-        return parent, make_pose(rotation, start[:3, 3] + share * (end[:3, 3] - start[:3, 3]))
+        if child in self._static:
+            return [self._static[child]]
+        after = bisect_left(samples, (stamp,)) if stamp else len(samples) - 1
+        if not samples or after == len(samples):
+            return []
+        return [samples[after]] if stamp in (0, samples[after][0]) else samples[after - 1 : after + 1] if after else []
 
 
-def _parent_and_pose(sample: _Sample) -> tuple[str, Pose]:
-    _, parent, values = sample
-    return parent, from_quaternion(values[:3], values[3:])
+def _composed(links: tuple[_Link, ...], stamp: int) -> Pose:
+    top_from_frame = np.eye(4)
+    for link in links:
+        (early, parent, start), (late, next_parent, end) = link[0], link[-1]
+        pose = from_quaternion(start[:3], start[3:])
+        if late > early and parent == next_parent:
+            share, first = (stamp - early) / (late - early), Rotation.from_quat(start[3:])
+            turn = Rotation.from_rotvec(share * (first.inv() * Rotation.from_quat(end[3:])).as_rotvec())
+            pose = make_pose((first * turn).as_matrix(), pose[:3, 3] + share * np.subtract(end[:3], start[:3]))
+        top_from_frame = pose @ top_from_frame
+    return top_from_frame
