@@ -129,7 +129,7 @@ if [ -z "${ROS_DISTRO:-}" ]; then
   export AMENT_PREFIX_PATH=$venv CMAKE_PREFIX_PATH=$venv
 fi
 step build_package "building the messages" \
-  "$(fingerprint CMakeLists.txt package.xml msg srv environment/interfaces) $(cd "$root" && ls config launch | cksum)"
+  "$(fingerprint CMakeLists.txt package.xml msg srv environment/interfaces) $(cd "$root" && ls config/* {examples,launch}/*.py | cksum)"
 exec {lock}>&-
 
 source "$home/install/local_setup.bash"

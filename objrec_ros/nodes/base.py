@@ -1,5 +1,6 @@
 """What every node shares: its life from start to Ctrl-C, logging, and timers."""
 
+import gc
 import logging
 import re
 import signal
@@ -100,6 +101,10 @@ def run(build: Callable[[], BaseNode]) -> None:
         node = build()
         executor = SingleThreadedExecutor()
         executor.add_node(node)
+        # Both keep latency down: collections skip all that is loaded, and no thread waits long for the interpreter.
+        gc.collect()
+        gc.freeze()
+        sys.setswitchinterval(0.001)
         _log.info("ready")
         while not stopping:
             executor.spin_once(timeout_sec=0.1)

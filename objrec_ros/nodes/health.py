@@ -69,7 +69,7 @@ class Health:
             _log.error(f"one frame has been in work for {self._worker.busy_for:.0f} s")
         elif now - self._last_capture > _QUIET:
             _log.warning(f"no results: {self.obstacle()}")
-        elif self._assembled and now - self._began > _QUIET and (silent := self._inputs.silent()):
+        elif self._last_capture == now and now - self._began > _QUIET and (silent := self._inputs.silent()):
             _log.warning(f"{'; '.join(silent)}: going on without it")
         when, level, text = self._node.log.latest
         if when and now - when < _QUIET:

@@ -1,6 +1,7 @@
 """Draws a recognising node's results: markers for RViz, and an overlay on the camera's image."""
 
 import logging
+import time
 from collections import deque
 from typing import Any
 
@@ -28,6 +29,7 @@ from objrec_ros.settings.nodes import VisualizerOptions
 _log = logging.getLogger(__name__)
 
 _KEPT_IMAGES = 60  # results lag behind their images
+_PATIENCE = 5.0  # seconds to wait for the first image
 _FINGER, _WRIST = 0.04, 0.08  # metres back from the contacts
 
 
@@ -43,6 +45,7 @@ class VisualizerNode(BaseNode):
         self._drawn: dict[str, tuple[ObjectArray, int]] = {}
         self._captures: deque[Capture] = deque(maxlen=_KEPT_IMAGES)
         self._inputs: Inputs | None = None
+        self._subscribed = 0.0
         self.create_subscription(ModelArray, "models", self._on_models, LATCHED)
         self.create_subscription(ObjectArray, "objects", self._on_objects, 1)
         self.every(1 / self._options.rate, self._draw)
@@ -66,6 +69,7 @@ class VisualizerNode(BaseNode):
         # Images are subscribed to only once an overlay is wanted.
         if self._inputs is None and self._overlay.get_subscription_count():
             self._inputs = Inputs(self, [self._options.stream], (), Settings(), self._captures.append)
+            self._subscribed = time.monotonic()
         if (array := self._array) is None:
             return
         if self._is_due(self._markers, array):
@@ -74,6 +78,8 @@ class VisualizerNode(BaseNode):
         capture = next((each for each in reversed(self._captures) if each.stamp_ns == stamp_ns(array.header)), None)
         if capture is not None and self._is_due(self._overlay, array):
             self._publish_overlay(capture, array)
+        elif self._inputs is not None and not self._captures and time.monotonic() - self._subscribed > _PATIENCE:
+            _log.warning(f"no overlay: {'; '.join([*self._inputs.silent(), self._inputs.assembler.waiting_for()])}")
 
     def _is_due(self, publisher: Any, array: ObjectArray) -> bool:
         """Whether there is a new result, or a new subscriber."""
