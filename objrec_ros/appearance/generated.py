@@ -22,6 +22,21 @@ def clutter(rng: np.random.Generator, shape: tuple[int, int], largest: float = 6
     return cv2.GaussianBlur(canvas, (0, 0), 0.7)
 
 
+def scenery(rng: np.random.Generator, side: int, largest: float) -> Array:
+    """Clutter as a camera sees it: drawn out one way, shaded, finely textured in places, and softer in others."""
+    squeeze = np.exp(rng.uniform(-0.8, 0.8))
+    drawn = clutter(rng, (round(side * squeeze), round(side / squeeze)), largest, largest / rng.uniform(4, 12))
+    pixels: Array = cv2.resize(drawn, (side, side)).astype(np.float32)
+
+    def waves(length: float) -> Array:
+        count = int(side / length) + 2
+        return cv2.resize(rng.standard_normal((count, count), np.float32), (side, side), interpolation=cv2.INTER_CUBIC)
+
+    pixels += np.clip(waves(2 * largest), 0, 1) * (cv2.GaussianBlur(pixels, (0, 0), 2.5) - pixels)
+    pixels += 25 * np.clip(waves(largest), 0, 1) * waves(rng.uniform(2, 6))
+    return np.clip(0.8 * pixels * np.exp(0.3 * waves(0.7 * largest)), 0, 255).astype(np.uint8)
+
+
 def emblem(rng: np.random.Generator, shape: tuple[int, int] = (96, 72)) -> tuple[Array, Array]:
     """The pixels and the mask of a printed card with an irregular outline, bright or dark."""
     height, width = shape

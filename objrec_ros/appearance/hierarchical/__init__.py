@@ -46,7 +46,7 @@ class HierarchicalDetector:
         self._names, self._settings = [known.name for known in objects], settings
         self._network = Network([known.parts["hierarchical"] for known in objects], settings.hierarchical)
         self._proposer = RbfDetector(objects, settings)
-        self._radii = {known.name: _radius_at_scale_one(known) for known in objects}
+        self._radii = {known.name: float(np.median(known.parts["hierarchical"]["radius"])) for known in objects}
         rehearsal = Pyramid(clutter(np.random.default_rng(0), (64, 64)))
         self._network.recognise(rehearsal, Region(np.full(2, 32.0), 30.0), turn_known=True)
 
@@ -118,11 +118,6 @@ class HierarchicalDetector:
             view=int(match.view - np.searchsorted(self._network.owners, owner)),
             hidden=match.hidden[cells_at(match.region.from_image(over_box))] & (on_object > 0),
         )
-
-
-def _radius_at_scale_one(known: KnownObject) -> float:
-    """Of the object's region, for a box of the RBF detector."""
-    return float(np.median(known.parts["hierarchical"]["radius"]))
 
 
 def _holds(outer: Region, inner: Region) -> bool:

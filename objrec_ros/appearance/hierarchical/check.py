@@ -33,7 +33,7 @@ def check_plane(lines: Array) -> Arrays:
 def check(
     weights: Array, features: Array, lines: Array, seen_in: Region, region: Region, stride: int
 ) -> tuple[Array, Array, Array]:
-    """Each cell's input at its best movement, that movement in radii, and the share of all lines in its pitch square."""
+    """Each cell's input at its best movement, that movement in radii, and the share of all lines in its square."""
     cells = rasterised(lines, seen_in, region, LAYER.radius, LAYER.side)
     sums, present = _pitch_sums(cells, weights, LAYER.pitch, _REACH, stride)
     # Eq. 14 divides by the learned lines alone, which lets more or stronger lines than those pass for a match.

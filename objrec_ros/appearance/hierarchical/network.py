@@ -18,13 +18,14 @@ _TURN_STEP = np.pi / 9
 _TURNS = _TURN_STEP * np.arange(-8, 10)
 _NEAR_TURN = 0.8  # turns up to this are tried first
 _SCALES = (1.0, 0.84)  # whatever hides part of an object makes its region larger
+_ROUND_PROPOSAL = [(turn, scale) for turn in (-_TURN_STEP, 0.0, _TURN_STEP) for scale in (1.08, 0.92)]
 _VIEWS_AN_OBJECT = 4
 _WIDE, _NARROW = 2, 1  # strides of the check layer's moving range
 _SILENT, _FIRING = 0.25, 0.8  # the inputs between which a check cell's output rises
 _HIDDEN_COST = 0.3
 _ENOUGH_CELLS, _SCARCITY_COST = 60.0, 0.3  # a few straight lines fit almost anything
 _EXPLAINING = 0.6  # how much candidates gain on each other by accounting for the region's lines
-_HOPELESS, _EVEN_ODDS, _SURE = 0.4, 0.69, 0.76  # qualities
+_HOPELESS, _EVEN_ODDS, _SURE = 0.45, 0.73, 0.78  # qualities
 _STILL = np.zeros(2)
 _PER_VIEW = ("coarse_weights", "coarse_gains", "fine_weights", "fine_features", "importance", "radius", "outline")
 
@@ -64,8 +65,8 @@ class Network:
     def recognise(self, image: Pyramid, region: Region, turn_known: bool = False) -> Match:
         """The learned view that fits best, however poorly."""
         lines, matches = lines_in(image, region), []
-        count = -(-self._settings.candidates // (3 if turn_known else 1))
-        for starts in [[(0.0, 1.08), (0.0, 0.92)]] if turn_known else self._rounds:
+        count = -(-self._settings.candidates // (2 if turn_known else 1))
+        for starts in [_ROUND_PROPOSAL] if turn_known else self._rounds:
             guesses = self._candidates(lines, region, [region.moved(_STILL, *start) for start in starts], count)
             found = self._iterate(lines, region, guesses, (_WIDE, _WIDE, _NARROW, _NARROW))
             matches.append(self._settled(image, found[0]))
@@ -128,7 +129,7 @@ class Network:
         ranks, matches = qualities + _EXPLAINING * explained, []
         for index, (view, region) in enumerate(guesses):
             shift, turn, scale = transformation(movements[index], importance[index] * firing[index])
-            settled = turn == 0 and scale == 1 and shift @ shift < 0.01**2
+            settled = turn == 0 and scale == 1 and float(shift @ shift) < 0.01**2
             moved = region.moved(shift, turn, scale)
             matches.append(Match(view, moved, float(qualities[index]), float(ranks[index]), hidden[index], settled))
         return matches

@@ -26,9 +26,12 @@ def edge_groups(image: Pyramid) -> tuple[list[Array], Array]:
     edges = cv2.Canny(smooth, threshold / 2, threshold, L2gradient=True)
     _, labels, stats, _ = cv2.connectedComponentsWithStats(cv2.dilate(edges, np.ones((_GAP, _GAP), np.uint8)))
     rows, columns = np.nonzero(edges)
+    rim, sizes = np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]]), stats[:, 2:4]
     pixels, labels = np.column_stack([columns, rows]) * 2**level, labels[rows, columns]
-    corners, sizes = stats[:, :2], stats[:, 2:4]
-    alone = ((corners > 0) & (corners + sizes < edges.shape[::-1])).all(axis=1)
+    at_rim = np.bincount(rim, minlength=len(stats))
+    alone = (at_rim == 0) | (
+        (at_rim < 0.2 * sizes.sum(axis=1)) & (sizes < 0.95 * np.array(edges.shape[::-1])).all(axis=1)
+    )
     alone &= np.hypot(*sizes.T) * 2**level > 2 * SMALLEST_RADIUS + _GAP
     order = np.argsort(-sizes.prod(axis=1))
     return [pixels[labels == group] for group in order[alone[order]] if group], pixels

@@ -19,7 +19,7 @@ _PUBLISHED = "published_"
 
 
 def recipe(settings: Settings) -> str:
-    return "1"
+    return "2"
 
 
 def learn(known: KnownObject, settings: Settings, progress: Callable[[float], None]) -> Arrays:

@@ -1,32 +1,28 @@
 """What the detector learns from: each sample in other light and surroundings, and scenes without the object."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from objrec_ros.appearance.generated import clutter
+from objrec_ros.appearance.generated import scenery
 from objrec_ros.appearance.pyramid import Pyramid, centre_of
 from objrec_ros.appearance.rbf.patterns import SAMPLES, Window
 from objrec_ros.appearance.samples import box_of
 from objrec_ros.arrays import Array
 from objrec_ros.library.known import Picture
 
-_VARIANTS = 192
+_VARIANTS = 256
 _MOST_SCENES = 16
-SWAP = 0.4
-OCC = 0.25
-
-
-@dataclass(frozen=True, eq=False)
-class Scene:
-    image: Pyramid
-    boxes: Array  # where the object is
+_GENERATED_SCENES = 12
+_MOVED, _COVERED = 0.55, 0.25  # the shares of variants in other surroundings, and partly hidden
 
 
 class Examples:
-    """Close-ups are square pictures with the object upright at `place`."""
+    """Close-ups are square pictures with the object upright at `place`.
+
+    In the `vacated` ones it is painted out, so that its usual surroundings are not taken for it.
+    """
 
     def __init__(self, pictures: Sequence[Picture], rng: np.random.Generator) -> None:
         self._rng = rng
@@ -37,21 +33,18 @@ class Examples:
         spacing = self.window.cell / SAMPLES / 1.5
         self._side = 6 * (max(self.window.columns, self.window.rows) + 10)
         self.place = np.array([(self._side - 1) / 2, (self._side - 1) / 2, 0.0, -np.log(spacing)])
-        self._clutter = clutter(rng, (3 * self._side, 3 * self._side), 40.0, 2.5)
+        self._clutter = scenery(rng, 4 * self._side, 40.0)
 
-        images = [Pyramid(picture.pixels) for picture in pictures]
-        self.scenes = self._scenes(pictures, images, boxes)
+        self.scenes = self._scenes(pictures)
         self.close_ups: list[Pyramid] = []
         self.vacated: list[Pyramid] = []
-        self.sources: list[int] = []
         for index, picture in enumerate(pictures):
             step = spacing * np.exp(self.log_scales[index])
-            pixels = images[index].resampled(centre_of(boxes[index]), 0.0, step, (self._side, self._side))
+            pixels = Pyramid(picture.pixels).resampled(centre_of(boxes[index]), 0.0, step, (self._side, self._side))
             inside = self._box_mask(boxes[index, 2:] / step)
             outline = inside if picture.box else _without_backdrop(pixels, inside)
             for variant in range(-(-_VARIANTS // len(pictures))):
                 self.close_ups.append(Pyramid(self._varied(pixels, outline) if variant else pixels))
-                self.sources.append(index)
                 if variant % 3 == 0:
                     filling = self._elsewhere() if variant % 2 else np.full_like(pixels, rng.integers(256))
                     self.vacated.append(Pyramid(np.where(inside > 0.5, filling, pixels)))
@@ -61,17 +54,18 @@ class Examples:
         pixels = shift * self.window.cell * np.exp(self.place[3])
         return self.place + self._rng.uniform(-1, 1, (count, 4)) * (pixels, pixels, turn, log_scale)
 
-    def _scenes(self, pictures: Sequence[Picture], images: list[Pyramid], boxes: Array) -> list[Scene]:
-        whole = [index for index, picture in enumerate(pictures) if picture.box]
-        scenes = []
-        for index in self._rng.permutation(whole)[:_MOST_SCENES].tolist():
-            same = [other for other in whole if np.array_equal(pictures[other].pixels, pictures[index].pixels)]
-            scenes.append(Scene(images[index], boxes[same]))
+    def _scenes(self, pictures: Sequence[Picture]) -> list[Pyramid]:
+        """The pictures with the object painted out, and generated ones."""
+        whole, scenes = [picture for picture in pictures if picture.box], []
+        for index in self._rng.permutation(len(whole))[:_MOST_SCENES]:
+            pixels = whole[index].pixels.copy()
+            for other in whole:
+                if np.array_equal(other.pixels, whole[index].pixels):
+                    cv2.rectangle(pixels, box_of(other), (self._rng.uniform(30, 220),), cv2.FILLED)
+            scenes.append(Pyramid(pixels))
         side = round(48 * self.window.cell)
-        for largest in (12.0, 24.0, 24.0, 48.0, 48.0, 96.0):
-            pixels = cv2.resize(clutter(self._rng, (288, 288), largest, largest / 10), (side, side))
-            scenes.append(Scene(Pyramid(pixels), np.empty((0, 4))))
-        return scenes
+        drawn = (scenery(self._rng, 288, largest) for largest in np.geomspace(14, 90, _GENERATED_SCENES))
+        return scenes + [Pyramid(cv2.resize(pixels, (side, side))) for pixels in drawn]
 
     def _box_mask(self, size: Array) -> Array:
         offsets = np.abs(np.arange(self._side) - self.place[0])
@@ -79,27 +73,26 @@ class Examples:
 
     def _elsewhere(self) -> Array:
         """A piece of generated clutter, at any contrast down to none."""
-        x, y = self._rng.integers(2 * self._side, size=2)
+        x, y = self._rng.integers(3 * self._side, size=2)
         contrast = self._rng.random()
         piece = self._clutter[y : y + self._side, x : x + self._side]
         return (piece * contrast + self._rng.uniform(0, 255) * (1 - contrast)).astype(np.uint8)
 
     def _varied(self, pixels: Array, outline: Array) -> Array:
-        rng, varied = self._rng, pixels.astype(np.float32)
-        if rng.random() < SWAP:
+        rng = self._rng
+        varied: Array = pixels.astype(np.float32)
+        if rng.random() < _MOVED:
             varied += (1 - cv2.blur(outline, (3, 3))) * (self._elsewhere() - varied)
-        x, y = (
-            np.linspace(-1, 1, self._side, dtype=np.float32),
-            np.linspace(-1, 1, self._side, dtype=np.float32)[:, None],
-        )
-        if rng.random() < OCC:
+        x = np.linspace(-1, 1, self._side, dtype=np.float32)
+        y = x[:, None]
+        if rng.random() < _COVERED:
             angle = rng.uniform(0, 2 * np.pi)
             reach = 6 * np.array(self.window.size_in_cells) / self._side
             covered = x / reach[0] * np.cos(angle) + y / reach[1] * np.sin(angle) > rng.uniform(0.3, 0.8)
             varied = np.where(covered, self._elsewhere(), varied)
         gamma, gain, slope_x, slope_y = rng.normal(0, (0.3, 0.3, 0.4, 0.4)).tolist()
         varied = 255 * (np.maximum(varied, 0) / 255) ** np.exp(gamma) * np.exp(gain - 0.1 + slope_x * x + slope_y * y)
-        stretch = np.eye(2) + rng.normal(0, 0.04, (2, 2))
+        stretch = np.eye(2) + rng.normal(0, 0.06, (2, 2))
         warp = np.column_stack([stretch, self.place[:2] - stretch @ self.place[:2]])
         varied = cv2.warpAffine(varied, warp, varied.shape, borderMode=cv2.BORDER_REPLICATE)
         varied = cv2.GaussianBlur(varied, (0, 0), rng.uniform(0.2, 1.0))

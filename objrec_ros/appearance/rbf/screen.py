@@ -11,7 +11,7 @@ from objrec_ros.compiled import kernel
 TURNS = np.arange(16) * 2 * np.pi / 16
 SCALE_STEP = np.log(1.25)
 CHANNELS = 5
-_COARSER = 1.3  # its cells over those of the network
+_COARSER = 1.2  # its cells over those of the network
 _LONGEST_REACH = 6.0  # cells
 
 

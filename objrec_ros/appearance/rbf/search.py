@@ -14,11 +14,11 @@ from objrec_ros.arrays import Array, Arrays
 from objrec_ros.settings.appearance import RbfSettings
 
 ANYWHERE = np.ones((1, 1), np.uint8)
-_EVEN_ODDS = 0.62  # the output that scores 0.5
+_EVEN_ODDS = 0.66  # the output that scores 0.5
 _PLAIN_MATCH = 0.3  # the screen's value
 _STEP = np.array([0.45, 0.45, 0.14, 0.08])  # cells, cells, radians and the logarithm of scale
 _BOTH_WAYS = np.vstack([np.eye(4), -np.eye(4)])
-_STARTS = 14  # upright ones, and as many again at any turn
+_STARTS = 16  # upright ones, and as many again at any turn
 _UPRIGHT_BONUS = 0.04  # settles the turn of objects that look alike at several
 
 

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from objrec_ros.appearance.pyramid import Pyramid, centre_of, overlaps
-from objrec_ros.appearance.rbf.examples import Examples, Scene
-from objrec_ros.appearance.rbf.network import HiddenLayer, isodata, lms, spreads
+from objrec_ros.appearance.pyramid import Pyramid, overlaps
+from objrec_ros.appearance.rbf.examples import Examples
+from objrec_ros.appearance.rbf.network import HiddenLayer, isodata, lms, spreads, squared_distances
 from objrec_ros.appearance.rbf.patterns import Window
 from objrec_ros.appearance.rbf.screen import SCALE_STEP, TURNS, Screen, fit_filter
 from objrec_ros.appearance.rbf.search import ANYWHERE, Search, response_map
@@ -16,9 +16,9 @@ from objrec_ros.library.known import Picture
 from objrec_ros.settings.appearance import RbfSettings
 
 _OBJECT_CLUSTERS, _OTHER_CLUSTERS = 48, 128
-_WIDTH = 1.0  # of a Gaussian, over its cluster's spread
+_WIDTH = 1.4  # of a Gaussian, over its cluster's spread
 _DECAY = 1e-5
-_NEG = 3.0
+_OTHERS_SHARE = 5.0  # of the LMS samples, over the share of the object: frames hold far more of them
 
 
 def train(pictures: Sequence[Picture], progress: Callable[[float], None]) -> Arrays:
@@ -35,32 +35,38 @@ def train(pictures: Sequence[Picture], progress: Callable[[float], None]) -> Arr
 
     window = examples.window
     wanted = np.vstack([window.patterns(each, examples.jittered(6, 0.2, 0.07, 0.05)) for each in examples.close_ups])
-    unwanted = [window.patterns(each, examples.jittered(4, 0.4, 0.1, 0.1)) for each in examples.vacated]
-    unwanted += [window.patterns(each, _misplaced(examples, rng)) for each in examples.close_ups]
-    starts = []
-    for scene in examples.scenes:
-        places = _off_object(search, scene, search.starts(scene.image, ANYWHERE, 70))
-        starts.append(places)
-        unwanted.append(window.patterns(scene.image, places))
-    units = [_units(wanted, _OBJECT_CLUSTERS, rng), _units(np.vstack(unwanted), _OTHER_CLUSTERS, rng)]
-    first = Search(learned | _network(units, wanted, np.vstack(unwanted), rng), RbfSettings())
+    own = _units(wanted, _OBJECT_CLUSTERS, rng)
+    starts = [search.starts(scene, ANYWHERE, 60) for scene in examples.scenes]
+    others = [window.patterns(scene, places) for scene, places in zip(examples.scenes, starts, strict=True)]
+    others += [window.patterns(each, _askew(examples)) for each in examples.vacated]
+    others += [window.patterns(each, _misplaced(examples, rng)) for each in examples.close_ups]
+    unwanted = _unlike(np.vstack(others), wanted, own[0])
+    units = [own, _units(unwanted, _OTHER_CLUSTERS, rng)]
+    first = Search(learned | _network(units, wanted, unwanted, rng), RbfSettings())
     progress(0.7)
 
     mistakes = np.vstack([_mistakes(first, *each) for each in zip(examples.scenes, starts, strict=True)])
+    mistakes = _unlike(mistakes, wanted, own[0])
     if len(mistakes):
-        units.append(_units(mistakes, _OTHER_CLUSTERS // 4, rng))
-    return learned | _network(units, wanted, np.vstack([*unwanted, mistakes, mistakes]), rng)
+        units.append(_units(mistakes, _OTHER_CLUSTERS // 3, rng))
+    return learned | _network(units, wanted, np.vstack([unwanted, mistakes, mistakes]), rng)
 
 
-def _mistakes(search: Search, scene: Scene, places: Array) -> Array:
-    """The patterns off the object that the network, climbing as it does in use, likes best."""
-    values = search.output(scene.image, places)
-    best = np.argsort(-values)[:16]
+def _mistakes(search: Search, scene: Pyramid, places: Array) -> Array:
+    """The patterns that the network, climbing as it does in use, likes best."""
+    values = search.output(scene, places)
+    best = np.argsort(-values)[:14]
     places, values, visited = places[best], values[best], []
     for stride in (1.0, 0.7):
-        places, values = search.step(scene.image, places, values, stride)
-        visited.append(_off_object(search, scene, places))
-    return search.window.patterns(scene.image, np.vstack(visited))
+        places, values = search.step(scene, places, values, stride)
+        visited.append(places)
+    return search.window.patterns(scene, np.vstack(visited))
+
+
+def _unlike(patterns: Array, wanted: Array, centres: Array) -> Array:
+    """Without those that are as like the object as its own samples are: another instance, which was given no box."""
+    usual = np.median(squared_distances(wanted, centres).min(axis=1))
+    return patterns[squared_distances(patterns, centres).min(axis=1) > usual]
 
 
 def _peak_statistics(examples: Examples) -> Arrays:
@@ -76,7 +82,7 @@ def _peak_statistics(examples: Examples) -> Arrays:
             heights.append(height[rows, columns][away.argmin()])
             distances.append(away.min())
     low, high = np.percentile(heights or [0], (10, 100))
-    return {"peak_interval": np.array([low / 3, high * 3]), "peak_reach": np.percentile(distances or [side], 98) + 1}
+    return {"peak_interval": np.array([low / 4, high * 3]), "peak_reach": np.max(distances or [side]) + 1.5}
 
 
 def _screen_filters(examples: Examples, search: Search, rng: np.random.Generator) -> Array:
@@ -101,21 +107,19 @@ def _screen_filters(examples: Examples, search: Search, rng: np.random.Generator
     return filters
 
 
-def _scene_views(screen: Screen, scene: Scene, log_scales: Array, rng: np.random.Generator) -> Array:
-    """Some thousands of the screen's views that are off the object."""
+def _scene_views(screen: Screen, scene: Pyramid, log_scales: Array, rng: np.random.Generator) -> Array:
+    """Some thousands of the screen's views."""
     views = []
     for log_scale in log_scales:
-        grid, origin, cell = screen.shrunken(scene.image, log_scale)
-        height, width = np.subtract(grid.shape[:2], 2 * screen.radius).tolist()
-        rows, columns = np.divmod(rng.permutation(height * width)[: 3000 // len(log_scales)], width)
-        centres = origin + cell * np.column_stack([columns, rows])
-        off = (np.abs(centres[:, None] - centre_of(scene.boxes)) > scene.boxes[:, 2:] / 3).any(axis=2).all(axis=1)
-        views.append(screen.views(grid, rows[off], columns[off]))
+        grid, _, _ = screen.shrunken(scene, log_scale)
+        height, width = (side - 2 * screen.radius for side in grid.shape[:2])
+        views.append(screen.views(grid, *np.divmod(rng.permutation(height * width)[: 3000 // len(log_scales)], width)))
     return np.vstack(views)
 
 
-def _off_object(search: Search, scene: Scene, places: Array) -> Array:
-    return places[(overlaps(search.window.boxes(places)[:, None], scene.boxes) < 0.3).all(axis=1)]
+def _askew(examples: Examples) -> Array:
+    """Places about the object's, at each quarter turn."""
+    return examples.jittered(4, 0.4, 0.1, 0.1) + np.outer(np.arange(4), (0, 0, np.pi / 2, 0))
 
 
 def _misplaced(examples: Examples, rng: np.random.Generator) -> Array:
@@ -137,6 +141,6 @@ def _network(units: list[tuple[Array, Array]], wanted: Array, unwanted: Array, r
     centres, widths = map(np.concatenate, zip(*units, strict=True))
     hidden = HiddenLayer(centres, widths)(np.vstack([wanted, unwanted]))
     targets = np.repeat([1.0, 0.0], [len(wanted), len(unwanted)])
-    shares = np.where(targets, 1 / len(wanted), _NEG / len(unwanted))
+    shares = np.where(targets, 1 / len(wanted), _OTHERS_SHARE / len(unwanted))
     weights = lms(np.column_stack([hidden, np.ones(len(hidden))]), targets, shares, _DECAY, rng)
     return {"centres": centres, "widths": widths, "weights": weights}
