@@ -2,7 +2,7 @@
 
 import argparse
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +18,7 @@ from objrec_ros.library.known import KnownObject
 from objrec_ros.recognizer import Recognizer
 from objrec_ros.results import Detection
 from objrec_ros.settings import Settings
+from objrec_ros.settings.arm import WorkspaceSettings
 from objrec_ros.simulation.parts import demo_parts
 from objrec_ros.simulation.render import depth_view, grey_views
 from objrec_ros.simulation.scenes import Scene, table_scene
@@ -42,7 +43,8 @@ def arguments(description: str | None) -> argparse.ArgumentParser:
 
 
 def recognizer_for(options: argparse.Namespace) -> Recognizer:
-    settings = Settings(method=tuple(options.method), target_frame="world")
+    table = WorkspaceSettings(support_plane=(0.0, 0.0, float(options.method == ["boundary"]), 0.0))
+    settings = Settings(method=tuple(options.method), target_frame="world", workspace=table)
     meshes = demo_parts()
     if options.bop:
         data = DataSet(options.bop)
@@ -63,12 +65,10 @@ def cases(options: argparse.Namespace, recognizer: Recognizer, count: int = 5, *
         yield Case(scene, objects, sensed(scene, rng, options.method))
 
 
-def sensed(
-    scene: Scene, rng: np.random.Generator, methods: Sequence[str], stamp_ns: int = 0, tf: bool = False
-) -> Frame:
+def sensed(scene: Scene, rng: np.random.Generator, methods: Sequence[str], stamp_ns: int = 0) -> Frame:
     depth = depth_view(scene, rng) if set(methods) - {"boundary"} else None
     images = grey_views(scene, rng) if "boundary" in methods else ()
-    return Frame(depth, images, stamp_ns, target_from_frame=scene.world_from_camera if tf else None)
+    return Frame(depth, images, stamp_ns, target_from_frame=scene.world_from_camera)
 
 
 def match(found: Detection, objects: Sequence[KnownObject], truths: Pose) -> tuple[int, Pose] | None:
@@ -87,7 +87,8 @@ def _bop_cases(folder: Path, recognizer: Recognizer) -> Iterator[Case]:
     for sample in DataSet(folder).samples:
         frame, objects = sample.frame(), [by_name[instance.name] for instance in sample.truth]
         poses = np.array([instance.camera_from_object for instance in sample.truth])
-        yield Case(_on_table(frame.depth, objects, poses), objects, frame)
+        scene = _on_table(frame.depth, objects, poses)
+        yield Case(scene, objects, replace(frame, target_from_frame=scene.world_from_camera))
 
 
 def _on_table(view: View, objects: Sequence[KnownObject], camera_from_object: Pose) -> Scene:

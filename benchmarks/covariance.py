@@ -17,7 +17,7 @@ def main() -> None:
     recognizer, errors, covariances = recognizer_for(options), [], []
     for case in cases(options, recognizer, clutter=3):
         for found in recognizer.detect(case.frame).objects:
-            if matched := match(found, case.objects, case.scene.camera_from_object):
+            if matched := match(found, case.objects, case.scene.world_from_object):
                 truth, pose = matched[1], found.frame_from_object
                 turn = Rotation.from_matrix(pose[:3, :3] @ truth[:3, :3].T).as_rotvec()
                 errors.append([*(pose[:3, 3] - truth[:3, 3]), *turn])

@@ -1,6 +1,6 @@
 """How many parts are offered a grasp, and how many first grasps hold in the true scene.
 
-The check uses nothing from `objrec_ros.grasping`: it samples the true surfaces densely and moves a gripper through them.
+The check uses nothing from `objrec_ros.grasping`: it moves a gripper through dense samples of the true surfaces.
 """
 
 import json
@@ -72,11 +72,11 @@ def main() -> None:
         counts["parts"] += len(case.objects)
         for found in recognizer.detect(case.frame).objects:
             # A pose that is wrong in detail may still give a sound grasp, so the part nearest the grasp is checked.
-            right = match(found, case.objects, scene.camera_from_object) is not None
+            right = match(found, case.objects, scene.world_from_object) is not None
             counts["found right" if right else "found wrong"] += 1
             if found.grasps:
-                pose = scene.world_from_camera @ found.grasps[0].frame_from_grasp
-                centre = (scene.world_from_camera @ found.frame_from_bounds)[:3, 3]
+                pose = found.grasps[0].frame_from_grasp
+                centre = found.frame_from_bounds[:3, 3]
                 target = min(scene.solids[: len(case.objects)], key=lambda solid: np.linalg.norm(solid.centre - centre))
                 counts["offered"] += 1
                 faults[

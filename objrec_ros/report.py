@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from objrec_ros.results import Detection, Result
 from objrec_ros.settings import Settings
 from objrec_ros.workspace import Workspace, target_from_sensor
 
+_PLACED = 0.02  # metres of depth for a pixel of error, beyond which a boundary point is too vague to avoid
 _RESTING = 0.01  # the gap below an object that still rests on a plane
 
 
@@ -45,7 +47,7 @@ class Reporter:
         outlines = self._extremes[found.objects] @ np.swapaxes(found.frame_from_model, 1, 2)
         sensed_planes = extras.get("planes", np.empty((0, 4)))
         planes = np.vstack([self._given_planes @ target_from_frame, _bounding(sensed_planes, outlines)])
-        around = Surroundings(self._workspace.unmasked_depth(frame), planes, target_from_frame)
+        around = Surroundings(self._workspace.unmasked_depth(frame), sensed_points(extras), planes, target_from_frame)
         grasps, freedom = self._planner.plan(found, around)
         spreads = covariances(fits, self._diameters, self._symmetries, self._origins, target_from_frame)
         target_from_model, boxes = target_from_frame @ found.frame_from_model, _boxes(frame, outlines)
@@ -77,6 +79,13 @@ class Reporter:
             warnings=tuple(warning for each in evidence.values() for warning in each.warnings),
             extras=extras,
         )
+
+
+def sensed_points(extras: dict[str, Any]) -> Array:
+    """Obstacles that are not in the depth image: this frame's 3-D boundaries, or those that a tracker remembers."""
+    if "boundaries" in extras:
+        return extras["boundaries"].points[extras["boundaries"].depth_errors < _PLACED][::3]
+    return extras.get("obstacles", np.empty((0, 3)))
 
 
 def _bounding(planes: Array, outlines: Array) -> Array:

@@ -6,12 +6,16 @@ from dataclasses import replace
 from itertools import count
 from typing import Any
 
+from objrec_ros.arrays import Array
 from objrec_ros.compiled import on_this_thread
-from objrec_ros.fitting.symmetries import in_model_frame
+from objrec_ros.fitting.symmetries import in_mesh_frame, in_model_frame
 from objrec_ros.fitting.track import Follower, Sight, Track, as_fits, newcomers
 from objrec_ros.frame import Frame
+from objrec_ros.geometry.poses import inverse, transform
+from objrec_ros.identities import Identities
 from objrec_ros.pipeline import Observation, PoseRecognizer
 from objrec_ros.recognizer import Recognizer
+from objrec_ros.report import sensed_points
 from objrec_ros.results import Result
 from objrec_ros.workspace import target_from_sensor
 
@@ -33,20 +37,24 @@ class Tracker:
         self._tracks: list[Track] = []
         self._last: tuple[int, str] | None = None
         self._answering = False
+        self._identities = Identities(self._ids)
+        self._boundary_points: Array | None = None  # of the last search, in the target frame
         self._abandon_search()
 
     def use(self, recognizer: Recognizer) -> None:
         """Go on with another library or other settings. Objects that are still known keep their ids."""
         before, after = (each.poses.objects if each.poses else () for each in (self._recognizer, recognizer))
         numbers = {known.name: index for index, known in enumerate(after)}
-        same_frame = recognizer.settings.target_frame == self._recognizer.settings.target_frame
+        if recognizer.settings.target_frame != self._recognizer.settings.target_frame:
+            self.reset()
         self._tracks = [
             replace(track, index=numbers[before[track.index].name])
             for track in self._tracks
-            if same_frame and before[track.index].name in numbers
+            if before[track.index].name in numbers
         ]
         self._recognizer = recognizer
         self._abandon_search()
+        self._symmetries = {k.name: in_mesh_frame(k) for k in recognizer.objects if "symmetry" in k.parts}
         if recognizer.poses:
             symmetries = [in_model_frame(known) for known in after]
             self._follower = Follower(symmetries, recognizer.poses.diameters, recognizer.settings.min_score, self._ids)
@@ -61,12 +69,13 @@ class Tracker:
             self.reset()
         timeless = self._last is not None and frame.stamp_ns == self._last[0]
         self._last = frame.stamp_ns, frame.frame_id
-        if self._recognizer.poses is None:
-            return self._recognizer.complete(frame, None)
         if timeless:
             self._searched_ns = None
-        result = self._follow(self._recognizer.poses, frame, search)
-        return result and self._recognizer.complete(frame, result)
+        recognizer, posed = self._recognizer, None
+        if recognizer.poses and (posed := self._follow(recognizer.poses, frame, search)) is None:
+            return None
+        memory = recognizer.settings.tracking.memory
+        return self._identities.assign(recognizer.complete(frame, posed), self._symmetries, memory)
 
     def _follow(self, poses: PoseRecognizer, frame: Frame, search: bool) -> Result | None:
         with on_this_thread():
@@ -95,11 +104,15 @@ class Tracker:
         if not self._answering:
             return None
         shown = [track for track in self._tracks if track.supported]
+        if self._boundary_points is not None:  # only a search reconstructs them
+            sight.evidence[0].extras["obstacles"] = transform(inverse(sight.target_from_frame), self._boundary_points)
         result = poses.report(seen, as_fits(shown, sight), [track.id for track in shown])
         return replace(result, extras=extras | result.extras)
 
     def _search_now(self, poses: PoseRecognizer, seen: Observation, sight: Sight) -> None:
-        if rivals := self._follower.unexplained(newcomers(poses.search(seen), sight), self._tracks):
+        found = newcomers(poses.search(seen), sight)
+        self._keep_boundaries(sight)
+        if rivals := self._follower.unexplained(found, self._tracks):
             shown = [track for track in self._tracks if track.supported]
             hidden = [track for track in self._tracks if not track.supported]
             self._tracks = self._follower.settle([*shown, *hidden], shown, rivals, sight)
@@ -112,12 +125,17 @@ class Tracker:
             return [], {}
         finished, self._search = self._search, None
         self._backlog.clear()
-        found = finished.result()
+        found, searched = finished.result()
         self._answering = True
-        return found
+        self._keep_boundaries(searched)
+        return found, _extras(searched) | {"searched_stamp_ns": searched.stamp_ns}
+
+    def _keep_boundaries(self, searched: Sight) -> None:
+        points = sensed_points(_extras(searched))
+        self._boundary_points = transform(searched.target_from_frame, points) if len(points) else None
 
     def _abandon_search(self) -> None:
-        self._search: Future[tuple[list[Track], dict[str, Any]]] | None = None
+        self._search: Future[tuple[list[Track], Sight]] | None = None
         self._backlog: deque[Sight] = deque()
         self._searched_ns: int | None = None
 
@@ -129,7 +147,7 @@ def _search(
     sight: Sight,
     tracks: list[Track],
     backlog: deque[Sight],
-) -> tuple[list[Track], dict[str, Any]]:
+) -> tuple[list[Track], Sight]:
     """Search one frame, then follow what is new through the frames that came meanwhile, since it may be moving."""
     with on_this_thread():
         found = follower.unexplained(newcomers(poses.search(seen), sight), tracks)
@@ -137,5 +155,8 @@ def _search(
             if not found or not backlog:
                 break
             found = follower.advance(found, backlog.popleft())
-    extras = {name: extra for each in sight.evidence for name, extra in each.extras.items()}
-    return found, extras | {"searched_stamp_ns": sight.stamp_ns}
+    return found, sight
+
+
+def _extras(sight: Sight) -> dict[str, Any]:
+    return {name: extra for each in sight.evidence for name, extra in each.extras.items()}

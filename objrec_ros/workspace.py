@@ -12,6 +12,8 @@ from objrec_ros.frame import Frame, View
 from objrec_ros.geometry.poses import inverse, transform
 from objrec_ros.settings.arm import WorkspaceSettings
 
+REHEARSAL = "(rehearsal)"  # the id of a made-up frame, which no mask or box was drawn for
+
 
 class Workspace:
     def __init__(self, settings: WorkspaceSettings, largest_diameter: float) -> None:
@@ -30,7 +32,7 @@ class Workspace:
         What lies before and behind the box stays, and so does the table around it: poses are verified against those.
         """
         depth = self.unmasked_depth(frame)
-        if depth is not None and self._box is not None:
+        if depth is not None and self._box is not None and frame.frame_id != REHEARSAL:
             grown = self._box + np.array([[-self._reach], [self._reach]])
             camera_from_target = inverse(target_from_sensor(frame) @ depth.frame_from_camera)
             corners = transform(camera_from_target, np.array(list(product(*grown.T))))
@@ -41,7 +43,7 @@ class Workspace:
         return replace(frame, depth=depth)
 
     def unmasked_depth(self, frame: Frame) -> View | None:
-        if frame.depth is None or self._mask is None:
+        if frame.depth is None or self._mask is None or frame.frame_id == REHEARSAL:
             return frame.depth
         if self._mask.shape != frame.depth.pixels.shape:
             sizes = ["{1}x{0}".format(*each.shape) for each in (self._mask, frame.depth.pixels)]

@@ -23,8 +23,9 @@ _SLIPPED = 0.85  # of its usual agreement, below which a fit is tried again from
 _NOISE = 6.0  # deviations of the fit within which a change of pose is mostly noise
 _COASTING = 0.5  # seconds for which an object that is not seen is taken to move on
 _INCUMBENCY = 3.0  # log odds that having been seen before adds, against rivals and the threshold
+_SAME_POSE = 0.04  # diameters
 _BELIEF_GAIN = 0.3
-_WANDER = 0.1  # m/s at which a hidden object may have been moved
+_JUST_NOW = 0.15  # seconds; an object lost longer ago may be hidden, with another of its kind put beside it
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,7 @@ class Follower:
         return [
             new
             for new in found
-            if not any(old.supported and self._apart(new, old) < 0.04 for old in tracks if old.index == new.index)
+            if not any(old.supported and self._apart(new, old) < _SAME_POSE for old in tracks if old.index == new.index)
         ]
 
     def settle(
@@ -120,12 +121,13 @@ class Follower:
         return self._admitted(settled, arrivals)
 
     def _admitted(self, tracks: list[Track], arrivals: list[Track]) -> list[Track]:
-        """An arrival takes over the nearest lost track of its kind that could have got there, or else gets a new id."""
+        """An arrival takes over the nearest lost track of its kind that could have got there, or gets a new id."""
         pairs = []
         for slot, old in enumerate(tracks):
             for number, new in enumerate(arrivals):
                 unseen = (new.stamp_ns - old.stamp_ns) * 1e-9
-                reach = self._diameters[old.index] + min(unseen, 2.0) * (_WANDER + np.linalg.norm(old.twist[:3]))
+                reach = self._diameters[old.index] * (1.0 if unseen < _JUST_NOW else 0.4)
+                reach += min(unseen, 2.0) * np.linalg.norm(old.twist[:3])
                 distance = np.linalg.norm(new.target_from_model[:3, 3] - old.target_from_model[:3, 3])
                 if new.index == old.index and distance < reach:
                     pairs.append((distance, slot, number))
@@ -144,13 +146,20 @@ class Follower:
             again = start[slipped]
             for stage in _WIDE:
                 again, refit = descend(again, sight.evidence, stage, self._diameters)
-            better = refit.agreement > fit.agreement[slipped] + 0.02
+            better = (refit.agreement > fit.agreement[slipped] + 0.02) & ~self._on_another(again, slipped, found)
             found.frame_from_model[slipped[better]] = again.frame_from_model[better]
             fit.hessians[slipped[better]], fit.agreement[slipped[better]] = (
                 refit.hessians[better],
                 refit.agreement[better],
             )
         return found, fit
+
+    def _on_another(self, moved: Hypotheses, slots: Array, others: Hypotheses) -> Array:
+        """When an object is taken away, its track must not slide onto a neighbour of the same kind."""
+        apart = np.linalg.norm(moved.frame_from_model[:, None, :3, 3] - others.frame_from_model[:, :3, 3], axis=-1)
+        apart[np.arange(len(slots)), slots] = np.inf
+        alike = moved.objects[:, None] == others.objects
+        return np.any(alike & (apart < _SAME_POSE * self._diameters[others.objects]), axis=1)
 
     def _apart(self, first: Track, second: Track) -> float:
         """In diameters, up to symmetry."""

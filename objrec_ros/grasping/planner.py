@@ -13,21 +13,13 @@ from objrec_ros.frame import View
 from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.poses import inverse, make_pose, transform, unit
 from objrec_ros.grasping.gripper import Candidates, clearances, openings, swept_boxes
-from objrec_ros.grasping.obstacles import Obstacles, gather, occupancy_of, overhead
+from objrec_ros.grasping.obstacles import Obstacles, Surroundings, gather, occupancy_of, overhead
 from objrec_ros.library.known import KnownObject
 from objrec_ros.results import Grasp
 from objrec_ros.settings.arm import GripperSettings
 
 _AMPLE_ROOM = 0.006  # beyond the margin; more does not raise the score
 _SPARE = 3  # free grasps found beyond those offered, since room reorders them
-
-
-class Surroundings(NamedTuple):
-    """In the sensor's frame."""
-
-    depth: View | None
-    planes: Array  # (k, 4) that the gripper must stay above, the support first
-    target_from_frame: Pose
 
 
 class _Choice(NamedTuple):
@@ -52,10 +44,8 @@ class GraspPlanner:
         self._grasp_from_pregrasp = make_pose(translation=(0, 0, -gripper.approach)) @ self._grasp_from_tool
         # Compile now, in case the first frames hold nothing.
         ahead = Hypotheses(np.zeros(1, np.int64), make_pose(translation=[(0, 0, 1)]))
-        self.plan(
-            ahead,
-            Surroundings(View(np.ones((8, 8), np.float32), Camera(8, 8, 8, 8, 4, 4)), np.empty((0, 4)), np.eye(4)),
-        )
+        depth = View(np.ones((8, 8), np.float32), Camera(8, 8, 8, 8, 4, 4))
+        self.plan(ahead, Surroundings(depth, np.ones((1, 3)), np.empty((0, 4)), np.eye(4)))
 
     def plan(self, found: Hypotheses, around: Surroundings) -> tuple[list[list[Grasp]], Array]:
         """Each object's grasps in the target frame, best first, and how free it is to pick, from 0 to 1."""
@@ -64,7 +54,7 @@ class GraspPlanner:
             return offered, np.zeros(len(found))
         objects, poses = found.objects, found.frame_from_model
         reach = self._reach + self._diameters[objects].max() / 2
-        obstacles = gather(around.depth, around.planes, self._parts, self._occupancy, objects, poses, reach)
+        obstacles = gather(found, around, self._parts, self._occupancy, reach)
         eye = np.zeros(3) if around.depth is None else around.depth.frame_from_camera[:3, 3]
         to_eye = unit(eye - poses[:, :3, 3])
         up = around.planes[0, :3].copy() if len(around.planes) else unit(to_eye.mean(axis=0))
