@@ -20,7 +20,8 @@ BAND = 10  # rows searched to each side of the epipolar line
 FEWEST = 8  # matched bends that say anything
 PLENTY = 24  # bends, of which that many must find a match
 BEND_NOISE = 0.3  # pixels
-MOST_COST = 130.0
+MOST_COST, SURE_COST = 130.0, 30.0  # of a match, and of one too good for chance
+LOST_BEND, REPEATED = -1, -2  # instead of a twin: none is like the bend, or several are
 RIVAL = 0.7  # a match must cost less than this share of the next best
 
 OFF_LINE = "The left and {} images are off their epipolar lines"
@@ -49,18 +50,20 @@ def check_calibration(
     errors, corrected, offsets, warning = {}, [], np.zeros((1 + len(partners), 2)), ""
     by_right = np.full(len(around), np.nan)  # disparity of each bend
     for camera, partner in enumerate(partners, 1):
-        found, twins, disparities, rows = _match(first, profiles, around, partner, least, most)
-        if len(twins) < FEWEST:
+        middles, disparities, rows = _match(first, profiles, around, partner, least, most)
+        found = middles >= 0
+        if len(rows) < FEWEST:
             greys, wanted = partner.edges.smoothed[::4, ::4], first.smoothed[::4, ::4]
             corrected.append(replace(partner, profiles=exposed(partner.profiles, greys, wanted)))
-            warning = warning or (LOST.format(NAMES[camera]) if len(around) >= PLENTY else "")
+            if len(around) >= PLENTY and np.sum(middles != LOST_BEND) < FEWEST:
+                warning = warning or LOST.format(NAMES[camera])
             continue
         # Only a third camera shows an error along the epipolar lines, by giving other depths than the right one.
         apart = (by_right[found] - disparities) * partner.share
         by_right[found] = disparities
         shift = _consensus(apart[np.isfinite(apart)]), _consensus(rows)
         errors |= {OFF_LINE.format(NAMES[camera]): _median(abs(rows)), OFF_DEPTH: abs(shift[0])}
-        alike = exposed(partner.profiles, partner.profiles[twins, 2:], profiles[around[found], 2:])
+        alike = exposed(partner.profiles, partner.profiles[_around(middles[found]), 2:], profiles[around[found], 2:])
         if any(shift):
             offsets[camera] = partner.pair.pixel_offset(*shift)
             partner = replace(partner, pair=partner.pair.shifted(*shift))
@@ -90,8 +93,8 @@ def _consensus(values: Array) -> float:
 
 def _match(
     first: Edges, profiles: Array, around: Array, partner: Partner, least: float, most: float
-) -> tuple[Array, Array, Array, Array]:
-    """Which bends have a twin; and of those, the twin's points, its disparity and its rows off the epipolar line."""
+) -> tuple[Array, Array, Array]:
+    """The middle point of each bend's twin; and for those that have one, disparity and rows off the epipolar line."""
 
     def placed(rectified: Array, edges: Edges, points: Array) -> Array:
         flat = rectify(rectified, edges.points.take(points.ravel(), 0), edges.normals.take(points.ravel(), 0))
@@ -102,7 +105,7 @@ def _match(
     found = middles >= 0
     twins = _around(middles[found])
     columns, rows = _align(own[found], placed(partner.pair.rectified_from_other, partner.edges, twins))
-    return found, twins, -columns / (share * own[found, ARM, 4]), rows
+    return middles, -columns / (share * own[found, ARM, 4]), rows
 
 
 @kernel
@@ -124,7 +127,7 @@ def _sharpest_bends(normals: Array, strengths: Array, starts: Array) -> tuple[Ar
 def _search(
     placed: Array, own: Array, others: Array, crossings: Array, starts: Array, least: float, most: float
 ) -> Array:
-    """The other image's point at the middle of the same bend, or -1. Grey levels are compared apart from their gain."""
+    """The other image's point at the middle of the same bend. Grey levels are compared apart from their gain."""
     twins = np.empty(len(placed), np.int32)
     for bend in range(len(placed)):
         anchor = 0  # the point that crosses the rows most squarely
@@ -155,7 +158,7 @@ def _search(
                     rival = min(rival, max(cost, lowest))
                 if cost < lowest:
                     twin, lowest = start + ARM, cost
-        twins[bend] = twin if lowest < RIVAL * rival else -1
+        twins[bend] = twin if lowest < RIVAL * rival else REPEATED if lowest < SURE_COST else LOST_BEND
     return twins
 
 

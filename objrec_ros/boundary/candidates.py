@@ -18,8 +18,11 @@ from objrec_ros.compiled import kernel
 
 LEAST_CROSSING = 0.35  # sine of the least angle between an edge and an epipolar line that fixes a depth
 LEAST_LIKENESS = 0.1
-FAINT = 4.0  # grey levels; over an edge's contrast, what it loses without a third view, as faint edges are all alike
+FAINT = 4.0  # contrast at which a point loses half its likeness unless confirmed: faint edges are all alike
 UNCONFIRMED = -0.15  # added to the likeness where the remaining camera could see the point but has no such edge
+FAR_BEHIND = 1.0  # likeness below a point's best at which a candidate is dropped
+MOST_CANDIDATES = 24  # of a point; more come from a repeating pattern
+OFF_EDGE = 4.5  # likeness lost for each squared pixel by which the three views fail to meet
 SETTLED = 1.0  # likeness, summed over two other cameras, that ends the search for a point
 
 CANDIDATE = np.dtype(
@@ -137,7 +140,7 @@ def _confirm(
         off = nx * (points[j, 0] - u) + ny * (points[j, 1] - v)
         rate = (nx * (ex - u * ez) + ny * (ey - v * ez)) * w  # pixels across the edge for one of disparity
         weight = candidate.weight + rate * rate
-        alike = likeness(own, candidate.point, others, j) - 3 * off * off * candidate.weight / weight
+        alike = likeness(own, candidate.point, others, j) - OFF_EDGE * off * off * candidate.weight / weight
         if alike > UNCONFIRMED:
             candidate.partners[camera & 1], candidate.weight = j, weight
             candidate.disparity += off * rate / weight
@@ -147,16 +150,26 @@ def _confirm(
 
 @kernel
 def _by_point(first: Array, second: Array, third: Array, points: int) -> tuple[Array, Array]:
-    starts = np.zeros(points + 1, np.int32)
-    for found in (first, second, third):
-        for slot in range(len(found)):
-            starts[np.uint32(found[slot].point)] += 1
-    for i in range(points):
-        starts[i + 1] += starts[i]
-    merged = np.empty(starts[points], CANDIDATE)
+    """A counting sort, which drops the candidates far behind their point's best, and all of a hopeless point."""
+    starts, least = np.zeros(points + 1, np.int32), np.zeros(points, np.float32)
     for found in (first, second, third):
         for slot in range(len(found)):
             i = np.uint32(found[slot].point)
-            starts[i] -= 1
-            merged[np.uint32(starts[i])] = found[slot]
+            least[i] = max(least[i], found[slot].similarity - FAR_BEHIND)
+    for found in (first, second, third):
+        for slot in range(len(found)):
+            i = np.uint32(found[slot].point)
+            starts[i] += found[slot].similarity > least[i]
+    total = 0
+    for i in range(points):
+        if starts[i] > MOST_CANDIDATES:
+            starts[i], least[i] = 0, np.inf
+        starts[i] = total = total + starts[i]
+    merged, starts[points] = np.empty(total, CANDIDATE), total
+    for found in (first, second, third):
+        for slot in range(len(found)):
+            i = np.uint32(found[slot].point)
+            if found[slot].similarity > least[i]:
+                starts[i] -= 1
+                merged[np.uint32(starts[i])] = found[slot]
     return merged, starts

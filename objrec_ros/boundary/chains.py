@@ -11,7 +11,7 @@ from objrec_ros.compiled import kernel
 WEAK, STRONG, TAKEN, JOINED, BORDER = 1, 2, 4, 8, 16  # bits of a cell's state; a strong cell is weak too
 MARGIN = 2  # of border cells
 LONGEST_EXTENSION = 4
-LEAST_LOOP = 1  # a closed chain must be this many times as long as the shortest open one
+SHORTEST_LOOP = 8
 
 
 @kernel
@@ -98,10 +98,11 @@ def trace_chains(fx: Array, fy: Array, state: Array, width: int, shortest: int) 
         end, behind = _walk(fx, fy, state, steps, np.int64(-1), cells, first + 1)
         _reverse(cells, first, end)
         end, ahead = _walk(fx, fy, state, steps, np.int64(1), cells, end)
-        head, tail = cells[first], cells[end - 1]
-        loop = abs(head // width - tail // width) <= 2 and abs(head % width - tail % width) <= 2
-        if end - first < (LEAST_LOOP * shortest if loop else shortest):
+        if end - first < shortest:
             continue
+        head, tail = cells[first], cells[end - 1]
+        apart = max(abs(head // width - tail // width), abs(head % width - tail % width))
+        loop = apart <= 2 and end - first >= SHORTEST_LOOP
         if loop:
             _start_at_sharpest_turn(fx, fy, cells, first, end)
         else:

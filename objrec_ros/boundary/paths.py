@@ -18,7 +18,9 @@ PAIR = np.dtype(
     ],
     align=True,
 )
-CHANCE = 0.4  # likeness that a point must exceed to add to its pair
+CHANCE = 0.33  # likeness that a point must exceed to add to its pair
+SURE = 1.5  # likeness at which a point has its full weight
+TIE_BREAK = 0.01  # for the candidates of one point on one path
 LONGEST_GAP = 16  # points between connected pairs
 STEP = 0.7  # change of disparity between connected pairs; it grows by SLOPE for each point between them
 SLOPE = 0.15
@@ -89,10 +91,8 @@ def _best_paths(pairs: Array, points: int) -> None:
 def _score(candidates: Array, pairs: Array, pair_of: Array) -> None:
     for slot in range(len(candidates)):
         here, pair = candidates[slot], pairs[np.uint32(pair_of[slot])]
-        before = pair.before + (here.point - pair.first)
-        after = pair.after + (pair.last - here.point)
-        # A path does not end in a poor match.
-        held = (here.similarity > CHANCE) | (min(before, after) > 0.5)
-        held &= pair.similarity + min(pair.before, pair.after) > 0
-        here.weight *= min(max(here.similarity, 0.1), 1.5) ** 2 / 2.25
-        here.similarity = (pair.before + pair.similarity + pair.after + 0.01 * here.similarity) * held
+        # A poor point, or a poor pair, may lie within a path but not at its end.
+        within = min(pair.before + here.point - pair.first, pair.after + pair.last - here.point) > 0.5
+        held = ((here.similarity > CHANCE) | within) & (pair.similarity + min(pair.before, pair.after) > 0)
+        here.weight *= min(max(here.similarity, 0.1) / SURE, 1.0) ** 2  # an edge that looks disturbed is misplaced too
+        here.similarity = (pair.before + pair.similarity + pair.after + TIE_BREAK * here.similarity) * held

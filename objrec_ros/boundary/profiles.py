@@ -74,6 +74,6 @@ def likeness(own: Array, i: int, others: Array, j: int) -> float:
     for place in range(3):
         bright += abs(np.int64(own[a, 2 + place]) - np.int64(others[b, 2 + place]))
         dark += abs(np.int64(own[a, 5 + place]) - np.int64(others[b, 5 + place]))
-    most = 300 + 7 * np.int64(own[a, 1]) + np.int64(own[a, 2])  # tenths of a grey level
-    difference = 10 * min(bright, dark) + 0.3 * min(10 * max(bright, dark), most)
+    most = 30 + 0.7 * own[a, 1] + 0.1 * own[a, 2]  # I_max allows for noise, a misplaced sample and uneven light
+    difference = min(bright, dark) + 0.3 * min(max(bright, dark), most)
     return 1 - difference / most - turn_between(own[a, 0], others[b, 0]) * (0.5 / MOST_TURN)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from typing import Any
 
@@ -27,6 +28,9 @@ from objrec_ros.settings.stereo import StereoSettings
 
 LEAST_DISPARITY = 1.0  # pixels; anything further has no depth to speak of
 BLOCK = 8000  # points whose candidates fit in a core's cache
+
+# One for each image, even on two cores: the shared threads would leave one core idle during the third image.
+_image_threads = ThreadPoolExecutor(3, thread_name_prefix="objrec-image")
 
 
 def reconstruct(views: Sequence[View], settings: StereoSettings, edges: Sequence[Edges] | None = None) -> Boundaries:
@@ -64,7 +68,7 @@ def _look(
             pair, seen, describe(seen, pair.roll), find_crossings(seen, pair), pair.disparity_at_1m / longest
         )
 
-    first, *partners = in_parallel(look, range(len(views)))
+    first, *partners = _image_threads.map(look, range(len(views)))
     return first, partners
 
 

@@ -12,8 +12,9 @@ REACH = 6  # points to each side that share in a disparity
 LONGEST_FILL = 8  # unmatched points between two that agree
 JUMP = 1.5  # pixels of disparity between neighbours that break a boundary
 SHORTEST_RUN = 2
+STRAY = 0.6  # pixels from the smoothed disparity at which a run's end is cut off
 SHARP = 16.0  # edge strength beyond which a point is placed no better
-FAINTEST_RUN = 50.0  # least sum of weight times squared strength
+FAINTEST_RUN = 40.0  # least sum of weight times squared strength
 STIFFNESS = 2500.0  # against a slope of the disparity, in the same unit
 END = int(PointKind.END)
 NEAR_END = 2  # unmatched points at a segment's end that do not cost it its feature point
@@ -54,6 +55,10 @@ def _smooth_run(raw: Array, trust: Array, first: int, last: int, run_trust: floa
             total, moment, spread = total + weight, moment + weight * step, spread + weight * step * step
             mean, trend = mean + value, trend + value * step
         disparities[i] = (mean * spread - trend * moment) / (total * spread - moment * moment)
+    for end, inwards in ((first, 1), (last, -1)):  # at a junction a chain may slip onto another surface
+        while first <= end <= last and abs(disparities[end] - raw[end]) > STRAY:
+            disparities[end] = np.nan
+            end += inwards
 
 
 def triangulate(

@@ -70,7 +70,9 @@ class Boundaries:
 
     points: Array  # (n, 3) float64 in the frame
     sources: Array  # (n,) int32 index into `edges[0]`
-    depth_errors: Array  # (n,) float32 metres along the first camera's ray, for one pixel of error across the edge
+    depth_errors: (
+        Array  # (n,) float32 metres along the first camera's ray, for one pixel of error; more for a doubtful match
+    )
     segments: Segments  # of `points`; a stretch without a match ends a segment
     edges: tuple[Edges, ...]  # one for each image
     offsets: Array  # (images, 2) pixels by which each image was found to be off its calibration, and matched so
