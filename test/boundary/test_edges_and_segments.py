@@ -45,6 +45,11 @@ def test_noise_alone_gives_no_edges(noise):
     assert len(cut([], noise=noise)[0].points) == 0
 
 
+def test_strong_edges_in_a_noiseless_image_are_not_taken_for_noise():
+    edges, _ = cut([(arc((100, 100), 70), 200), (arc((100, 100), 30), 175)], background=0, noise=0)
+    assert edges.closed.tolist() == [True, True]
+
+
 def test_small_regions_are_removed():
     pixels = paint([(arc((50, 50), 1), 200), (arc((120, 120), 20), 200)])
     edges = find_edges(pixels, StereoSettings(min_boundary=12))

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 from cards import CAMERA, L_RIG, ROW_RIG, compare, photograph, scattered_cards
@@ -55,7 +56,7 @@ def test_the_third_camera_recovers_horizontal_edges_which_two_cannot():
 def test_the_third_camera_rejects_false_matches():
     """The right camera sees a bar where the left sees a like one, but each sees only its own."""
     left, right = (
-        [(np.array([(0, -0.1, 0), (0.02, -0.1, 0), (0.06, 0.1, 0), (0.04, 0.1, 0)]) + (x, 0, 0.6), 170)]
+        [(np.array([(0, -0.1, 0), (0.02, -0.1, 0), (0.06, 0.1, 0), (0.04, 0.1, 0)]) + np.array([x, 0, 0.6]), 170)]
         for x in (0, -0.04)
     )
     true, other = photograph(left, ROW_RIG), photograph(right, ROW_RIG)
@@ -63,6 +64,25 @@ def test_the_third_camera_rejects_false_matches():
     assert np.median(reconstruct([true[0], other[1]], SETTINGS).points[:, 2]) < 0.4
     assert compare(reconstruct([true[0], both[1]], SETTINGS).points, left)[1] < 0.1
     assert_right(reconstruct([true[0], both[1], true[2]], SETTINGS).points, left, covered=0.5)
+
+
+@pytest.mark.parametrize("cameras", [2, 3])
+def test_unrelated_images_give_next_to_nothing(cameras):
+    blots = (cv2.GaussianBlur(np.random.default_rng(seed).normal(128, 200, (300, 400)), (0, 0), 2) for seed in range(3))
+    views = [View(blot.clip(0, 255).astype(np.uint8), CAMERA, pose) for blot, pose in zip(blots, L_RIG, strict=True)]
+    found = reconstruct(views[:cameras], SETTINGS)
+    assert len(found.points) < 0.05 * len(found.edges[0].points) and found.warning
+
+
+@pytest.mark.parametrize("cameras", [2, 3])
+def test_a_chessboard_gives_no_false_depths_and_no_warning(cameras):
+    wall = np.full((400, 500), 120, np.uint8)
+    wall[100:260, 100:340] = np.kron(np.indices((16, 24)).sum(axis=0) % 2 * 120 + 60, np.ones((10, 10)))
+    shifts = [(0, 50), (50, 50), (0, 0)]
+    views = [View(wall[y : y + 300, x : x + 400], CAMERA, pose) for (x, y), pose in zip(shifts, L_RIG, strict=True)]
+    found = reconstruct(views[:cameras], SETTINGS)
+    assert len(found.points) > 500 and np.abs(found.points[:, 2] - 0.6).max() < 0.01
+    assert not found.warning
 
 
 def test_segments_keep_their_order_and_feature_points():
