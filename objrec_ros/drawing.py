@@ -84,11 +84,15 @@ class _Canvas:
     def meshes(self, meshed: Sequence[tuple[Detection, Mesh]]) -> None:
         """Shaded where nothing is in front, with outlines and inner depth edges throughout."""
         for found, mesh in sorted(meshed, key=lambda pair: -self._in_camera(pair[0])[2, 3]):
-            x, y, width, height = self._box(found, margin=4)
+            # A picture method's scale is that of the image, not of the object.
+            mesh = mesh.scaled(found.scale if found.scale and found.rotation is None else 1.0)
+            pixels = self._camera.project(transform(self._in_camera(found), mesh.vertices))
+            low, high = np.clip([pixels.min(axis=0) - 2, pixels.max(axis=0) + 3], 0, self._size).astype(int)
+            (x, y), (width, height) = low.tolist(), (high - low).tolist()
             if min(width, height) < 2:
                 continue
             camera = replace(self._camera, width=width, height=height, cx=self._camera.cx - x, cy=self._camera.cy - y)
-            depth = render_depth(mesh.scaled(found.scale or 1.0), self._in_camera(found), camera)
+            depth = render_depth(mesh, self._in_camera(found), camera)
             window, step = np.s_[y : y + height, x : x + width], 0.08 * float(np.linalg.norm(mesh.extent))
             shown = depth > 0
             if self._sensed is not None:
@@ -133,7 +137,8 @@ class _Canvas:
 
     def label(self, found: Detection) -> None:
         text = f"{found.name}{'' if found.id is None else f' #{found.id}'} {found.score:.2f}"
-        size, (x, y, _, _) = 0.42 * max(self._size[0] / 900, 1), self._box(found)
+        size = 0.42 * max(self._size[0] / 900, 1)
+        x, y = np.clip(np.multiply(found.box[:2], self._zoom), 0, self._size).astype(int).tolist()
         (width, height), below = cv2.getTextSize(text, _FONT, size, 1)
         x, y = max(min(x, self._size[0] - width), 0), max(y - below - 2, height + 1)
         self.pixels[y - height - 1 : y + below, x : x + width] //= 4
@@ -143,11 +148,6 @@ class _Canvas:
         return self._camera_from_frame @ (
             found.frame_from_object if found.frame_from_bounds is None else found.frame_from_bounds
         )
-
-    def _box(self, found: Detection, margin: int = 0) -> list[int]:
-        corner, size = np.multiply(found.box[:2], self._zoom), np.multiply(found.box[2:], self._zoom)
-        low, high = np.clip([corner - margin, corner + size + margin], 0, self._size).astype(int)
-        return [*low.tolist(), *(high - low).tolist()]
 
     def _lines_in_space(self, camera_from_points: Pose, points: Array, colour: Colour) -> None:
         seen = transform(camera_from_points, points)

@@ -12,7 +12,7 @@ from objrec_ros.frame import Frame
 from objrec_ros.geometry.mesh_files import CLOUD_SUFFIXES, metres_per_unit
 from objrec_ros.sensors import files
 from objrec_ros.sensors.bags import Bag, bag_files, natural_order
-from objrec_ros.sensors.calibration import read_calibration
+from objrec_ros.sensors.calibration import Calibration, read_calibration
 from objrec_ros.sensors.replay import Replay
 from objrec_ros.settings import Settings
 
@@ -35,17 +35,22 @@ class Inputs:
         if self.units:
             settings = replace(settings, depth_scale=metres_per_unit(self.units))
         sources: list[Path | Replay] = []
+        calibration = read_calibration(self.camera) if self.camera else None
         for path in self.paths:
             with concerning(path):
                 path.stat()
             if bag_files(path):
-                sources.append(Replay(stack.enter_context(Bag(path)), senses, settings, self.topics))
+                sources.append(Replay(stack.enter_context(Bag(path)), senses, settings, self.topics, calibration))
                 continue
             if settings.target_frame:
                 raise InputError(f'{path}: only a bag has the TF for a target frame: pass --target-frame ""')
             with concerning(path):
                 sources += self._usable_files(path, senses)
-        return Frames(self, sources, senses, settings)
+        if calibration and any(calibration.distortion) and not self.raw and isinstance(sources[0], Path):
+            _log.warning(
+                f"{self.camera} has lens distortion, and the images are taken as rectified: if not, pass --raw"
+            )
+        return Frames(self, sources, senses, settings, calibration)
 
     def _usable_files(self, path: Path, senses: Collection[str]) -> list[Path]:
         suffixes: tuple[str, ...] = (*CLOUD_SUFFIXES, ".png", ".tif", ".tiff", ".pgm") if "depth" in senses else ()
@@ -64,10 +69,15 @@ class Frames:
     """Each frame with the name of its file, which is empty for the frames of a bag or a video."""
 
     def __init__(
-        self, inputs: Inputs, sources: Sequence[Path | Replay], senses: Collection[str], settings: Settings
+        self,
+        inputs: Inputs,
+        sources: Sequence[Path | Replay],
+        senses: Collection[str],
+        settings: Settings,
+        calibration: Calibration | None,
     ) -> None:
         self._inputs, self._sources, self._senses, self._settings = inputs, sources, senses, settings
-        self._calibration = read_calibration(inputs.camera) if inputs.camera else None
+        self._calibration = calibration
         videos = any(isinstance(each, Path) and each.suffix.lower() in files.VIDEO_SUFFIXES for each in sources)
         self.count = None if videos else sum(1 if isinstance(each, Path) else each.count for each in sources)
 

@@ -55,7 +55,7 @@ def learn(
     for title, path in jobs:
         began = time.perf_counter()
         try:
-            known = _read(title, path, units or "m", viewpoint) if path else store.load(title)
+            known = _read(title, path, units, viewpoint) if path else store.load(title)
             methods = [each for each in settings.method if learning.has_source(known, each)]
             if not configuration.method_is_given:
                 methods = learning.learned_methods(known) or methods or [_PICTURE_METHOD]
@@ -87,7 +87,7 @@ def _check_distinct(jobs: list[tuple[str, Any]]) -> None:
             raise InputError(f"{other} and {path} would both be named {name}: learn them one by one, with --name")
 
 
-def _read(name: str, path: Path, units: str, viewpoint: Any) -> "KnownObject":
+def _read(name: str, path: Path, units: str | None, viewpoint: Any) -> "KnownObject":
     from objrec_ros.library.known import KnownObject
 
     if path.is_dir():

@@ -19,7 +19,7 @@ UNITS = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
 MESH_SUFFIXES = (".ply", ".stl", ".obj", ".glb", ".gltf", ".off")
 CLOUD_SUFFIXES = (".pcd", ".ply")
 
-_SMALLEST, _LARGEST = 0.005, 3.0  # metres across
+_USUAL, _POSSIBLE = (0.005, 0.9), (0.001, 5.0)  # metres across
 _TYPICAL = 0.15
 _HEADER_BYTES = 1 << 16
 
@@ -41,9 +41,13 @@ def metres_per_unit(units: str | float) -> float:
     return factor
 
 
-def read_mesh(path: Path | str, units: str | float = "m", viewpoint: Array | None = None) -> Mesh:
-    """A mesh, or the surface of a scanned cloud. `viewpoint` is the scanner's place, in the file's units."""
-    path, factor = Path(path), metres_per_unit(units)
+def read_mesh(path: Path | str, units: str | float | None = None, viewpoint: Array | None = None) -> Mesh:
+    """A mesh, or the surface of a scanned cloud. `viewpoint` is the scanner's place, in the file's units.
+
+    Without `units` they are metres, provided that makes it something that an arm might pick.
+    """
+    path, factor = Path(path), metres_per_unit(units or "m")
+    sizes = _POSSIBLE if units else _USUAL
     with concerning(path):
         header = _checked_header(path, (*MESH_SUFFIXES, ".pcd"))
         suffix = path.suffix.lower()
@@ -51,12 +55,12 @@ def read_mesh(path: Path | str, units: str | float = "m", viewpoint: Array | Non
             from objrec_ros.geometry.scans import scan_mesh
 
             cloud = _cloud(path, header, factor, viewpoint)
-            _check_size(cloud.points[np.isfinite(cloud.points).all(axis=-1)], factor)
+            _check_size(cloud.points[np.isfinite(cloud.points).all(axis=-1)], factor, *sizes)
             return scan_mesh(cloud)
         loaded = _with_open3d(lambda open3d: _triangles(open3d, path))
         limits.check_limit(len(loaded.triangles), limits.TRIANGLES, "triangles", "simplify the mesh")
         mesh = cleaned(np.asarray(loaded.vertices) * factor, np.asarray(loaded.triangles))
-        _check_size(mesh.vertices, factor)
+        _check_size(mesh.vertices, factor, *sizes)
         return mesh
 
 
@@ -157,19 +161,19 @@ def cleaned(vertices: Array, triangles: Array, one_sided: bool = False) -> Mesh:
     return mesh
 
 
-def _check_size(points: Array, factor: float) -> None:
+def _check_size(points: Array, factor: float, smallest: float, largest: float) -> None:
     if not len(points):
         raise InputError("has no valid point")
     across = float(np.ptp(points, axis=0).max())
-    if _SMALLEST <= across <= _LARGEST:
+    if smallest <= across <= largest:
         return
     sizes = {name: across / factor * each for name, each in UNITS.items()}
     likely = sorted(
-        (name for name, size in sizes.items() if _SMALLEST <= size <= _LARGEST),
-        key=lambda name: (name != "mm", abs(np.log(sizes[name] / _TYPICAL))),
+        (name for name, size in sizes.items() if _POSSIBLE[0] <= size <= _POSSIBLE[1]),
+        key=lambda name: abs(np.log(sizes[name] / _TYPICAL)) - (name == "mm"),  # CAD is mostly in millimetres
     )
     cure = ", or ".join(f"--units {name} for {sizes[name] * 1000:.0f} mm" for name in likely)
     raise InputError(
-        f"is {across:.3g} m across, but objects are from {_SMALLEST} to {_LARGEST:g} m: its unit is likely another. "
-        f"Pass {cure or '--units with the metres that a unit measures, such as 1000 if it was scaled down twice'}"
+        f"is {across:.3g} m across, so its unit is likely another: "
+        f"pass {cure or '--units with the metres that a unit measures, such as 1000 if it was scaled down twice'}"
     )

@@ -36,6 +36,7 @@ class Assembler:
     def __init__(self, streams: Sequence[str], settings: Settings, optional: Collection[str] = ()) -> None:
         self.settings = settings
         self.transforms = TransformBuffer()
+        self.calibrations: dict[str, Calibration] = {}  # by stream, in place of its camera_info
         self.received: Counter[str] = Counter()  # by topic
         self.problems: Counter[str] = Counter()
         self.assembled = self.epoch = 0
@@ -162,12 +163,15 @@ class Assembler:
             return None
         with concerning(shot.topic):
             size = image_size(shot.message)
-        if not (infos := self._infos[stream]):
+        if stream in self.calibrations:
+            calibration, topic = self.calibrations[stream], "the calibration file"
+        elif infos := self._infos[stream]:
+            stamp = stamp_ns(shot.message.header)
+            info, topic = next((each for each in infos if stamp_ns(each[0].header) == stamp), infos[0])
+            with concerning(topic):
+                calibration = from_camera_info(info)
+        else:
             raise _NotYet(f"{shot.topic}: no camera_info has arrived for it")
-        stamp = stamp_ns(shot.message.header)
-        info, topic = next((each for each in infos if stamp_ns(each[0].header) == stamp), infos[0])
-        with concerning(topic):
-            calibration = from_camera_info(info)
         if (fitted := calibration.fitted(*size)) is None:
             raise _NotYet(f"{topic}: {calibration.misfit(*size)}")
         return fitted

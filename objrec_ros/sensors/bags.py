@@ -102,19 +102,19 @@ class Bag:
         for topic, time, data in self.records(topics):
             kind = self.topics[topic].type
             try:
-                if self.ros1:
-                    message = self._types_of(topic).deserialize_ros1(data, kind)
-                else:
-                    message = ros2_types().deserialize_cdr(data, kind)
+                message = self._from_ros1(topic, data) if self.ros1 else ros2_types().deserialize_cdr(data, kind)
             except (SerdeError, ValueError):
                 _log.warning(f"{topic}: a message is not a valid {kind}, and is skipped")
                 continue
             yield topic, time, message
 
-    def _types_of(self, topic: str) -> Typestore:
-        """ROS 1 bags carry their definitions, and some recorders add fields to the standard ones."""
+    def _from_ros1(self, topic: str, data: bytes) -> Any:
         if topic not in self._ros1_types:
             found = next(each for _, reader in self._readers for each in reader.connections if each.topic == topic)
             self._ros1_types[topic] = get_typestore(Stores.EMPTY)
             self._ros1_types[topic].register(get_types_from_msg(found.msgdef.data, found.msgtype))
-        return self._ros1_types[topic]
+        types, kind = self._ros1_types[topic], self.topics[topic].type
+        try:
+            return types.deserialize_ros1(data, kind)
+        except SerdeError:  # the RealSense SDK adds a number to each image, which its definition does not declare
+            return types.deserialize_ros1(data[:-4], kind)

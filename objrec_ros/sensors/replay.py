@@ -2,12 +2,14 @@
 
 import logging
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 from itertools import islice
 
 from objrec_ros.errors import InputError, concerning
 from objrec_ros.frame import Frame
 from objrec_ros.sensors.assembler import Assembler
 from objrec_ros.sensors.bags import Bag
+from objrec_ros.sensors.calibration import Calibration
 from objrec_ros.sensors.capture import Capture
 from objrec_ros.sensors.topics import TopicChooser, is_raw
 from objrec_ros.settings import Settings
@@ -18,19 +20,29 @@ _TF_TYPES = ("tf2_msgs/msg/TFMessage", "tf/msg/tfMessage")
 
 
 class Replay:
-    """Iterates over the frames that serve the senses "depth", "edges" or "image". Skipped ones are logged."""
+    """Iterates over the frames that serve the senses "depth", "edges" or "image". Skipped ones are logged.
+
+    `topics` picks by stream where the bag has several, and `calibration` stands in for a single camera's camera_info.
+    """
 
     def __init__(
-        self, bag: Bag, senses: Collection[str], settings: Settings, topics: Mapping[str, str] | None = None
+        self,
+        bag: Bag,
+        senses: Collection[str],
+        settings: Settings,
+        topics: Mapping[str, str] | None = None,
+        calibration: Calibration | None = None,
     ) -> None:
-        self._bag, self._settings = bag, settings
+        self._bag, self._settings, self._calibration = bag, _with_recorded_unit(bag, settings), calibration
         with concerning(bag.path):
-            self._sources = TopicChooser(bag, topics or {}).sources(senses)
+            self._sources = TopicChooser(bag, topics or {}).sources(senses, calibrated=calibration is not None)
         self._optional = [] if "depth" in senses else ["depth"]
         self.count = bag.topics[next(iter(self._sources.values())).image].count
 
     def __iter__(self) -> Iterator[Frame]:
         assembler, frames = Assembler(list(self._sources), self._settings, self._optional), 0
+        if self._calibration:
+            assembler.calibrations[next(iter(self._sources))] = self._calibration
         for capture in self._captures(assembler):
             try:
                 frame = capture.frame()
@@ -65,6 +77,15 @@ class Replay:
             _log_problems(assembler)
         yield from assembler.finish()
         _log_problems(assembler)
+
+
+def _with_recorded_unit(bag: Bag, settings: Settings) -> Settings:
+    """The RealSense SDK records its depth unit, which holds unless the user has set another."""
+    topics = [name for name in bag.topics if name.endswith("/option/Depth Units/value")]
+    if len(topics) == 1 and settings.depth_scale == Settings().depth_scale:
+        for _, _, unit in bag.messages(topics):
+            return replace(settings, depth_scale=float(unit.data))
+    return settings
 
 
 def _log_problems(assembler: Assembler) -> None:

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from functools import cached_property
 
 from objrec_ros.errors import InputError
 from objrec_ros.sensors.bags import Bag
+from objrec_ros.sensors.calibration import from_camera_info
 from objrec_ros.sensors.images import DEPTH_ENCODINGS, encoding_of
 
 _IMAGE, _COMPRESSED, _CLOUD, _INFO = (
@@ -19,7 +21,7 @@ _NOT_DEPTH = "confidence|disparity|amplitude|infra|(?<![a-z])ir(?![a-z])"
 @dataclass(frozen=True)
 class Source:
     image: str
-    info: str | None  # None for a cloud
+    info: str | None  # None for a cloud, and where the calibration comes from a file
 
 
 def is_raw(topic: str) -> bool:
@@ -33,12 +35,12 @@ class TopicChooser:
         self._bag = bag
         self._chosen = {stream: self._existing(topic) for stream, topic in chosen.items()}
 
-    def sources(self, senses: Collection[str]) -> dict[str, Source]:
+    def sources(self, senses: Collection[str], calibrated: bool = False) -> dict[str, Source]:
         """The leading stream comes first. Depth is added to a camera where it is plain which depth is meant."""
         topics = {}
         if "edges" in senses:
             for stream, words in _RIG_WORDS.items():
-                likely = [topic for topic in self._pictures if re.search(words, topic.lower())]
+                likely = [topic for topic in self._pictures if re.search(f"(?<![a-z])({words})", topic.lower())]
                 if stream != "third" or likely or stream in self._chosen:
                     topics[stream] = self._one(stream, likely)
         elif "image" in senses:
@@ -48,7 +50,10 @@ class TopicChooser:
         elif "camera" in topics:
             registered = [each for each in self._depths if self._is_registered(each, topics["camera"])]
             topics |= {"depth": registered[0]} if registered else {}
-        return {stream: Source(topic, self._info(topic)) for stream, topic in topics.items()}
+        if calibrated and "edges" in senses:
+            raise InputError("--camera is for one camera: a rig takes its calibration from the bag's camera_info")
+        from_file = list(topics)[:calibrated]
+        return {name: Source(topic, None if name in from_file else self._info(topic)) for name, topic in topics.items()}
 
     def _existing(self, topic: str) -> str:
         offered = self._of_type(_IMAGE, _COMPRESSED, _CLOUD)
@@ -100,8 +105,6 @@ class TopicChooser:
 
     def _is_registered(self, depth: str, camera: str) -> bool:
         """Whether the two have one frame and one field of view."""
-        from objrec_ros.sensors.calibration import from_camera_info
-
         try:
             first, second = (next(self._bag.messages([self._info(each) or ""]))[2] for each in (depth, camera))
             views = [from_camera_info(info).rectified for info in (first, second)]
@@ -111,14 +114,15 @@ class TopicChooser:
         return first.header.frame_id == second.header.frame_id and abs(angles[0] - angles[1]) < 0.01
 
     def _info(self, image: str) -> str | None:
-        """The camera_info beside the image, or else the nearest below."""
+        """The camera_info beside the image."""
         if self._bag.topics[image].type == _CLOUD:
             return None
-        namespace = re.sub(r"/[^/]*(/compressed\w*)?$", "", image) if "/" in image else ""
-        namespace = namespace.removesuffix("/image")  # the RealSense SDK's NAME/image/data
-        infos = [each for each in self._of_type(_INFO) if each.startswith(f"{namespace}/") or not namespace]
+        # The RealSense SDK has NAME/image/data and NAME/info/camera_info.
+        namespace = re.sub(r"(image/data|[^/]*(/compressed\w*)?)$", "", image, count=1)
+        beside = f"({re.escape(namespace)}(info/)?|{re.escape(image)}/)[^/]*"
+        infos = [each for each in self._of_type(_INFO) if re.fullmatch(beside, each)]
         if not infos and len(self._of_type(_INFO)) == len(self._of_type(_IMAGE, _COMPRESSED)) == 1:
             return self._of_type(_INFO)[0]
         if not infos:
-            raise InputError(f"has no {namespace}/camera_info for {image}: record it along with the images")
-        return min(infos, key=len)
+            raise InputError(f"has no {namespace}camera_info for {image}: record that too, or pass --camera FILE.yaml")
+        return max(infos, key=lambda each: SequenceMatcher(None, each, image).ratio())

@@ -1,8 +1,11 @@
 import csv
 import json
+import re
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import cv2
@@ -188,3 +191,15 @@ def test_mistakes_get_one_message_and_a_status(world, monkeypatch, arguments, me
 def test_help_imports_nothing_heavy():
     code = "import sys, objrec_ros.cli.main; print(*{'cv2', 'numba', 'open3d', 'scipy', 'sklearn'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "\n"
+
+
+def test_the_examples_of_the_python_api_run(world, tmp_path, monkeypatch, capsys):
+    page = Path(__file__).parents[2] / "docs/python-api.md"
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(world.mesh, "bracket.ply")
+    shutil.copytree(world.folder / "bag", "my_bag")
+    Path("parts").mkdir()
+    shutil.copy(world.folder / f"library/{NAME}.npz", "parts/bracket.npz")  # which spares learning it again
+    cv2.imwrite("depth.png", np.round(world.view.pixels * 1000).astype(np.uint16))
+    exec("\n".join(re.findall("```python\n(.*?)```", page.read_text(), re.DOTALL)), {})
+    assert capsys.readouterr().out.count("bracket") == 3 and Path("overlay.png").exists()

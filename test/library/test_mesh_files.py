@@ -105,12 +105,16 @@ def test_faces_of_four_corners(tmp_path):
     assert [read_mesh(tmp_path / name).areas.sum() for name in ("quad.obj", "quad.ply")] == pytest.approx([0.02] * 2)
 
 
-@pytest.mark.parametrize(("units", "factor"), [("mm", 1000), ("cm", 100), ("in", 1 / 0.0254), ("1000", 0.001)])
+@pytest.mark.parametrize(
+    ("units", "factor"), [("mm", 1000), ("cm", 100), ("in", 1 / 0.0254), ("m", 10), ("1000", 0.001)]
+)
 def test_a_mesh_in_other_units_is_refused_until_they_are_given(tmp_path, units, factor):
     (tmp_path / "part.ply").write_bytes(text_ply(VERTICES * factor))
     with pytest.raises(InputError, match=f"part.ply: is {0.25 * factor:.3g} m across.*{units}"):
         read_mesh(tmp_path / "part.ply")
-    np.testing.assert_allclose(read_mesh(tmp_path / "part.ply", units).extent, MESH.extent, rtol=1e-5)
+    np.testing.assert_allclose(
+        read_mesh(tmp_path / "part.ply", units).extent, MESH.extent * (10 if units == "m" else 1), rtol=1e-5
+    )
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,8 @@ from objrec_ros.errors import InputError
 from objrec_ros.frame import Frame, View
 from objrec_ros.geometry.poses import from_quaternion, make_pose
 from objrec_ros.sensors.bags import Bag, ros2_types
-from objrec_ros.sensors.recording import image_message, info_message, new_bag, write_frames
+from objrec_ros.sensors.calibration import Calibration
+from objrec_ros.sensors.recording import image_message, info_message, message, new_bag, write_frames
 from objrec_ros.sensors.replay import Replay
 from objrec_ros.sensors.salvage import zstd
 from objrec_ros.settings import Settings
@@ -35,24 +36,24 @@ def write_ros2(path, storage="MCAP", compression="NONE", messages=None):
     writer, connections = rosbag2.Writer(path, version=8, storage_plugin=rosbag2.StoragePlugin[storage]), {}
     writer.set_compression(rosbag2.CompressionMode[compression], rosbag2.CompressionFormat.ZSTD)
     with writer:
-        for topic, seconds, message in messages or recorded():
+        for topic, seconds, each in messages or recorded():
             if topic not in connections:
-                connections[topic] = writer.add_connection(topic, message.__msgtype__, typestore=ros2_types())
-            writer.write(connections[topic], seconds * SECOND, ros2_types().serialize_cdr(message, message.__msgtype__))
+                connections[topic] = writer.add_connection(topic, each.__msgtype__, typestore=ros2_types())
+            writer.write(connections[topic], seconds * SECOND, ros2_types().serialize_cdr(each, each.__msgtype__))
     return next(file for file in path.iterdir() if file.suffix != ".yaml")
 
 
-def write_ros1(path, compression=None, names=None):
+def write_ros1(path, compression=None, names=None, after_images=b"", extra=()):
     types, writer, connections = get_typestore(Stores.ROS1_NOETIC), rosbag1.Writer(path), {}
     if compression:
         writer.set_compression(writer.CompressionFormat[compression])
     with writer:
-        for topic, seconds, message in recorded():
-            kind = message.__msgtype__
+        for topic, seconds, each in (*extra, *recorded()):
+            kind = each.__msgtype__
             if topic not in connections:
                 connections[topic] = writer.add_connection((names or {}).get(topic, topic), kind, typestore=types)
-            data = ros2_types().cdr_to_ros1(ros2_types().serialize_cdr(message, kind), kind)
-            writer.write(connections[topic], seconds * SECOND, data)
+            data = ros2_types().cdr_to_ros1(ros2_types().serialize_cdr(each, kind), kind)
+            writer.write(connections[topic], seconds * SECOND, bytes(data) + after_images * ("Image" in kind))
     return path
 
 
@@ -96,6 +97,20 @@ def test_the_realsense_sdks_topic_names(tmp_path):
     stream = "/device_0/sensor_0/Depth_0"
     names = {"/depth/camera_info": f"{stream}/info/camera_info", "/depth/image_rect": f"{stream}/image/data"}
     assert count_right(write_ros1(tmp_path / "sdk.bag", names=names)) == COUNT
+    unit = ("/device_0/sensor_0/option/Depth Units/value", 1, message("std_msgs/Float32", data=0.00025))
+    newer = write_ros1(tmp_path / "newer.bag", names=names, after_images=np.float32(0.00025).tobytes(), extra=[unit])
+    np.testing.assert_allclose(frames_of(newer)[0].depth.pixels, noisy(1) * 0.00025, rtol=1e-6)
+
+
+def test_another_cameras_info_is_not_borrowed_but_a_file_stands_in(tmp_path):
+    with new_bag(tmp_path / "bag") as bag:
+        bag.write(1, {"/cam/image_raw": grey_at(1), "/cam/depth/image": depth_at(1), "/cam/depth/camera_info": INFO})
+    with pytest.raises(InputError, match="has no /cam/camera_info for /cam/image_raw"):
+        frames_of(tmp_path / "bag", ["image"])
+    camera = replace(CAMERA, fx=99.0)
+    with Bag(tmp_path / "bag") as bag:
+        (frame,) = Replay(bag, ["image"], Settings(), calibration=Calibration(camera, camera))
+    assert frame.images[0].camera == camera
 
 
 def test_a_split_bag_is_read_in_the_order_of_its_numbers(tmp_path):
