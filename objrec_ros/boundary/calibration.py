@@ -47,7 +47,8 @@ def check_calibration(
     bends, scores = _sharpest_bends(first.normals, first.strengths, first.starts)
     offered = np.count_nonzero(scores)
     around = _around(bends[np.argsort(-scores)[: max(offered // 2, min(offered, PLENTY))]])
-    errors, corrected, offsets, warning = {}, [], np.zeros((1 + len(partners), 2)), ""
+    errors: dict[str, float] = {}
+    corrected, offsets, warning = [], np.zeros((1 + len(partners), 2)), ""
     by_right = np.full(len(around), np.nan)  # disparity of each bend
     for camera, partner in enumerate(partners, 1):
         middles, disparities, rows = _match(first, profiles, around, partner, least, most)

@@ -95,10 +95,10 @@ def _propose(
             searches, room = searches + 1, room + end - first
     trials, count = np.empty((room + 1, 2), np.uint32), 0
     for search in range(searches):
-        i = np.uint32(runs[search, 0])
+        point = np.uint32(runs[search, 0])
         for slot in range(runs[search, 1], runs[search, 2]):
-            trials[np.uint32(count), 0], trials[np.uint32(count), 1] = i, slot
-            count += turn_between(own[i, 0], others[np.uint32(crossings[np.uint32(slot)].point), 0]) <= MOST_TURN
+            trials[np.uint32(count), 0], trials[np.uint32(count), 1] = point, slot
+            count += turn_between(own[point, 0], others[np.uint32(crossings[np.uint32(slot)].point), 0]) <= MOST_TURN
     found, kept = np.empty(count + 1, CANDIDATE), 0
     for trial in range(count):
         i, crossing, new = trials[trial, 0], crossings[trials[trial, 1]], found[np.uint32(kept)]
@@ -161,10 +161,10 @@ def _by_point(first: Array, second: Array, third: Array, points: int) -> tuple[A
             i = np.uint32(found[slot].point)
             starts[i] += found[slot].similarity > least[i]
     total = 0
-    for i in range(points):
-        if starts[i] > MOST_CANDIDATES:
-            starts[i], least[i] = 0, np.inf
-        starts[i] = total = total + starts[i]
+    for point in range(points):
+        if starts[point] > MOST_CANDIDATES:
+            starts[point], least[point] = 0, np.inf
+        starts[point] = total = total + starts[point]
     merged, starts[points] = np.empty(total, CANDIDATE), total
     for found in (first, second, third):
         for slot in range(len(found)):

@@ -34,14 +34,14 @@ def _walk(fx: Array, fy: Array, state: Array, steps: Array, sense: int, cells: A
         best, most, met = -1, 0, -1
         for turn in range(3):
             direction = (ahead + turn + 7) & 7
-            other = np.uint32(cell + steps[np.uint32(direction)])
-            flags = state[other]
-            h = fx[other] * gx + fy[other] * gy  # eq. 2, times the strength of e0
+            other = cell + steps[np.uint32(direction)]
+            flags = state[np.uint32(other)]
+            h = fx[np.uint32(other)] * gx + fy[np.uint32(other)] * gy  # eq. 2, times the strength of e0
             # A ridge goes before an extension, and a side before a corner, so that no ridge cell is skipped.
             worth = (h << ((flags & WEAK) * (9 - (direction & 1)))) * (flags < TAKEN)
-            best = np.int64(other) if worth > most else best
+            best = other if worth > most else best
             most = max(worth, most)
-            met = np.int64(other) if flags & (WEAK | TAKEN) else met
+            met = other if flags & (WEAK | TAKEN) else met
         on_ridge = best >= 0 and state[np.uint32(best)] & WEAK > 0
         if on_ridge and extended > 0:
             hx, hy = fx[best], fy[best]

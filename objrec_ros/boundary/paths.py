@@ -18,7 +18,7 @@ PAIR = np.dtype(
     ],
     align=True,
 )
-CHANCE = 0.33  # likeness that a point must exceed to add to its pair
+CHANCE = 0.37  # likeness that a point must exceed to add to its pair
 SURE = 1.5  # likeness at which a point has its full weight
 TIE_BREAK = 0.01  # for the candidates of one point on one path
 LONGEST_GAP = 16  # points between connected pairs

@@ -36,8 +36,8 @@ def _nearest(image: Array, x: float, y: float) -> int:
 
 @kernel
 def _bilinear(image: Array, x: float, y: float) -> int:
-    x, y = np.int32(16 * x + 0.5), np.int32(16 * y + 0.5)
-    column, row, right, down, one = np.uint64(x >> 4), np.uint64(y >> 4), x & 15, y & 15, np.uint64(1)
+    u, v = int(16 * x + 0.5), int(16 * y + 0.5)
+    column, row, right, down, one = np.uint64(u >> 4), np.uint64(v >> 4), u & 15, v & 15, np.uint64(1)
     upper = image[row, column] * (16 - right) + image[row, column + one] * right
     lower = image[row + one, column] * (16 - right) + image[row + one, column + one] * right
     return (upper * (16 - down) + lower * down + 128) >> 8
@@ -63,14 +63,14 @@ def _describe(points: Array, normals: Array, image: Array, margin: int, roll: in
 
 @kernel
 def turn_between(first: int, second: int) -> int:
-    return abs(((np.int64(first) - np.int64(second) + 128) & 255) - 128)
+    return int(abs(((np.int64(first) - np.int64(second) + 128) & 255) - 128))
 
 
 @kernel
 def likeness(own: Array, i: int, others: Array, j: int) -> float:
     """1 - dI / I_max of eq. 3. One side of an outline is background that shifts, so the better side counts most."""
     a, b = np.uint32(i), np.uint32(j)
-    bright = dark = 0
+    bright = dark = np.int64(0)
     for place in range(3):
         bright += abs(np.int64(own[a, 2 + place]) - np.int64(others[b, 2 + place]))
         dark += abs(np.int64(own[a, 5 + place]) - np.int64(others[b, 5 + place]))

@@ -151,7 +151,7 @@ def _cut_chains(points: Array, normals: Array, branches: Array, chain_starts: Ar
         if closed[chain] and opening == END:  # a loop was opened at its sharpest turn
             sharp = _is_corner(heading, seam) or _is_corner(heading, seam + 1) or abs(_turn(heading, seam)) > SURE_TURN
             opening = CORNER if sharp else END
-        first, cut = np.int64(0), np.int64(opening)
+        first, cut = int(np.int64(0)), int(np.int64(opening))
         while first < end - origin:
             after, next_cut = _next_sharp_cut(heading, branches[origin:end], first)
             next_cut = opening if closed[chain] and after == end - origin else next_cut

@@ -67,7 +67,7 @@ def _contender(candidate: np.record, contests: Array) -> float:
 
 
 @kernel
-def _best(candidates: Array, first: int, end: int) -> tuple[int, float, float]:
+def _best(candidates: Array, first: int, end: int) -> tuple[np.uint32, float, float]:
     """The best of a point's candidates, its similarity, and that of the best at another depth."""
     best, rival = np.uint32(first), 0.0
     for slot in range(first + 1, end):
@@ -101,8 +101,8 @@ def _choose(
     """Fills `matches` with disparity, weight and similarity. Partner j is number j + 1 in `partners`."""
     for slot in range(len(candidates)):
         here = candidates[slot]
-        i, depth = np.uint32(here.point), int(here.disparity / 2 + 0.5)
-        column, row = np.uint32(points[i, 0] / CELL + 0.5), np.uint32(points[i, 1] / CELL + 0.5)
+        point, depth = np.uint32(here.point), int(here.disparity / 2 + 0.5)
+        column, row = np.uint32(points[point, 0] / CELL + 0.5), np.uint32(points[point, 1] / CELL + 0.5)
         agreeing = votes[row, column, depth & (BINS - 1)] + votes[row, column, (depth + 1) & (BINS - 1)]
         here.similarity *= ALONE + (AGREED - ALONE) * agreeing / (votes[row, column, BINS] + FEW_VOTES)
     for i in range(len(starts) - 1):
