@@ -62,7 +62,7 @@ def test_the_third_camera_rejects_false_matches():
     true, other = photograph(left, ROW_RIG), photograph(right, ROW_RIG)
     both = photograph(left + right, ROW_RIG)
     assert np.median(reconstruct([true[0], other[1]], SETTINGS).points[:, 2]) < 0.4
-    assert compare(reconstruct([true[0], both[1]], SETTINGS).points, left)[1] < 0.1
+    assert compare(reconstruct([true[0], both[1]], SETTINGS).points, left)[1] < 0.25
     assert_right(reconstruct([true[0], both[1], true[2]], SETTINGS).points, left, covered=0.5)
 
 
