@@ -12,7 +12,7 @@ from objrec_ros.fitting.evidence import Evidence
 from objrec_ros.fitting.hypotheses import Fits
 from objrec_ros.fitting.symmetries import in_model_frame
 from objrec_ros.frame import Frame
-from objrec_ros.geometry.poses import inverse
+from objrec_ros.geometry.poses import inverse, make_pose
 from objrec_ros.grasping.planner import GraspPlanner, Surroundings
 from objrec_ros.library.known import KnownObject
 from objrec_ros.results import Detection, Result
@@ -26,6 +26,7 @@ _RESTING = 0.01  # the gap below an object that still rests on a plane
 class Reporter:
     def __init__(self, objects: Sequence[KnownObject], settings: Settings) -> None:
         self._objects, self._target_frame = objects, settings.target_frame
+        self._measures_scale = "sps" in settings.method
         shapes = [known.parts["shape"] for known in objects]
         self._diameters = np.array([shape["diameter"] for shape in shapes])
         most = max(len(shape["extremes"]) for shape in shapes)
@@ -44,13 +45,20 @@ class Reporter:
         """Objects come in the order of how free they are to pick, and then of their scores."""
         found, target_from_frame = fits.hypotheses, target_from_sensor(frame)
         extras = {name: extra for each in evidence.values() for name, extra in each.extras.items()}
-        outlines = self._extremes[found.objects] @ np.swapaxes(found.frame_from_model, 1, 2)
+        outlines = self._extremes[found.objects]
+        outlines[..., :3] *= found.scales[:, None, None]
+        outlines = outlines @ np.swapaxes(found.frame_from_model, 1, 2)
         sensed_planes = extras.get("planes", np.empty((0, 4)))
         planes = np.vstack([self._given_planes @ target_from_frame, _bounding(sensed_planes, outlines)])
         around = Surroundings(self._workspace.unmasked_depth(frame), sensed_points(extras), planes, target_from_frame)
-        grasps, freedom = self._planner.plan(found, around)
-        spreads = covariances(fits, self._diameters, self._symmetries, self._origins, target_from_frame)
+        # Grasps were planned for the learned size. A copy of another size has none, and is an unknown obstacle.
+        graspable, freedom = np.flatnonzero(found.scales == 1), np.zeros(len(found))
+        planned, freedom[graspable] = self._planner.plan(found[graspable], around)
+        grasps = dict(zip(graspable, planned, strict=True))
+        origins = self._origins[found.objects] * found.scales[:, None]
+        spreads = covariances(fits, self._diameters, self._symmetries, origins, target_from_frame)
         target_from_model, boxes = target_from_frame @ found.frame_from_model, _boxes(frame, outlines)
+        target_from_object = target_from_model @ make_pose(translation=origins)
         order = np.lexsort((-fits.scores, -freedom))
 
         detections = []
@@ -61,12 +69,13 @@ class Reporter:
                     known.name,
                     float(fits.scores[h]),
                     boxes[h],
-                    frame_from_object=target_from_model[h] @ known.model_from_object,
+                    frame_from_object=target_from_object[h],
                     covariance=spreads[h],
                     frame_from_bounds=target_from_model[h],
-                    size=known.parts["shape"]["extent"],
+                    size=known.parts["shape"]["extent"] * found.scales[h],
+                    scale=float(found.scales[h]) if self._measures_scale else None,
                     id=None if ids is None else ids[h],
-                    grasps=tuple(grasps[h]),
+                    grasps=tuple(grasps.get(h, ())),
                 )
             )
         return Result(

@@ -19,7 +19,7 @@ from objrec_ros.report import sensed_points
 from objrec_ros.results import Result
 from objrec_ros.workspace import target_from_sensor
 
-_BACKLOG = 30  # frames through which a slow search brings its finds up to date
+_BACKLOG = 15  # frames through which a slow search brings its finds up to date
 
 
 class Tracker:
@@ -29,6 +29,9 @@ class Tracker:
         self._searcher = ThreadPoolExecutor(1, thread_name_prefix="search") if background else None
         self._ids = count()
         self._recognizer = recognizer
+        self._search: Future[tuple[list[Track], Sight]] | None = None
+        self._backlog: deque[Sight] = deque()
+        self._searched_ns: int | None = None  # None when a search is due at once
         self.reset()
         self.use(recognizer)
 
@@ -83,7 +86,7 @@ class Tracker:
             sight = Sight(list(seen.evidence.values()), target_from_sensor(frame), frame.stamp_ns)
             if not sight.evidence:
                 return poses.report(seen, as_fits([], sight), [])
-            rivals, extras = self._finished_search(sight)
+            rivals, searched = self._finished_search(sight)
             before, follower = self._tracks, self._follower
             advanced = follower.advance([*before, *rivals], sight)
             self._tracks = follower.settle(before, advanced[: len(before)], advanced[len(before) :], sight)
@@ -107,7 +110,11 @@ class Tracker:
         if self._boundary_points is not None:  # only a search reconstructs them
             sight.evidence[0].extras["obstacles"] = transform(inverse(sight.target_from_frame), self._boundary_points)
         result = poses.report(seen, as_fits(shown, sight), [track.id for track in shown])
-        return replace(result, extras=extras | result.extras)
+        if searched is None:
+            return result
+        warnings = result.warnings + tuple(warning for each in searched.evidence for warning in each.warnings)
+        extras = _extras(searched) | result.extras | {"searched_stamp_ns": searched.stamp_ns}
+        return replace(result, warnings=tuple(dict.fromkeys(warnings)), extras=extras)
 
     def _search_now(self, poses: PoseRecognizer, seen: Observation, sight: Sight) -> None:
         found = newcomers(poses.search(seen), sight)
@@ -117,27 +124,27 @@ class Tracker:
             hidden = [track for track in self._tracks if not track.supported]
             self._tracks = self._follower.settle([*shown, *hidden], shown, rivals, sight)
 
-    def _finished_search(self, sight: Sight) -> tuple[list[Track], dict[str, Any]]:
-        """What the background search found, once it is done; until then it is handed each frame."""
+    def _finished_search(self, sight: Sight) -> tuple[list[Track], Sight | None]:
+        """What the background search found and where, once it is done; until then it is handed each frame."""
         if self._search is None or not self._search.done():
             if self._search:
                 self._backlog.append(sight)
-            return [], {}
+            return [], None
         finished, self._search = self._search, None
         self._backlog.clear()
         found, searched = finished.result()
         self._answering = True
         self._keep_boundaries(searched)
-        return found, _extras(searched) | {"searched_stamp_ns": searched.stamp_ns}
+        return found, searched
 
     def _keep_boundaries(self, searched: Sight) -> None:
         points = sensed_points(_extras(searched))
         self._boundary_points = transform(searched.target_from_frame, points) if len(points) else None
 
     def _abandon_search(self) -> None:
-        self._search: Future[tuple[list[Track], Sight]] | None = None
-        self._backlog: deque[Sight] = deque()
-        self._searched_ns: int | None = None
+        if self._search:
+            self._search.cancel()
+        self._search, self._backlog, self._searched_ns = None, deque(), None
 
 
 def _search(

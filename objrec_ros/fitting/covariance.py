@@ -19,8 +19,9 @@ _ANY_TURN = np.pi**2 / 3  # the variance of a uniform angle
 def covariances(
     fits: Fits, diameters: Array, symmetries: Sequence[Symmetry], origins_in_model: Array, target_from_frame: Pose
 ) -> Array:
-    """Of each mesh's own origin and its turn, along the target frame's axes. The other arguments are by known object.
+    """Of each mesh's own origin and its turn, along the target frame's axes.
 
+    Diameters and symmetries are by known object, and origins by fit.
     What the view leaves free is about as uncertain as the object is large.
     """
     objects, poses = fits.hypotheses.objects, fits.hypotheses.frame_from_model
@@ -33,7 +34,7 @@ def covariances(
             covariance += _ANY_TURN * spins @ spins.T
     axes = np.zeros((6, 6))
     axes[:3, :3] = axes[3:, 3:] = target_from_frame[:3, :3]
-    change = axes @ _carried(np.einsum("nij,nj->ni", poses[:, :3, :3], origins_in_model[objects]))
+    change = axes @ _carried(np.einsum("nij,nj->ni", poses[:, :3, :3], origins_in_model))
     return change @ found @ np.swapaxes(change, 1, 2)
 
 

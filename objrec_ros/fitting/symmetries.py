@@ -98,7 +98,7 @@ class _Surface:
     def roughly_off(self, rotations: Array) -> Array:
         """A quick mean square distance in cells, to rank many turns."""
         moved = (self._points[:120] - self.centroid) @ np.swapaxes(rotations, -1, -2) + self.centroid
-        cells = np.moveaxis(((moved - self._corner) / self._cell).astype(int), -1, 0)
+        cells = tuple(np.moveaxis(((moved - self._corner) / self._cell).astype(int), -1, 0))
         return np.mean(self._distances.take(np.ravel_multi_index(cells, self._distances.shape, "clip")) ** 2, axis=-1)
 
     def fitted(self, axis: Array, angles: Array) -> tuple[Array, Array]:

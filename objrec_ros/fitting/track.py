@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -44,7 +44,8 @@ class Track:
     stamp_ns: int  # of the last frame that supported the pose
     belief: float  # log odds, smoothed over frames
     information: Array
-    id: int | None = None  # None until it is first reported
+    scale: float
+    id: int = -1  # until it is first reported
     supported: bool = False  # by the latest frame
     twist: Array = field(default_factory=lambda: np.zeros(6))  # velocity of the origin, and rate of turn
     agreement: float = 0.0  # that its fits usually reach
@@ -52,8 +53,8 @@ class Track:
 
 def newcomers(fits: Fits, sight: Sight) -> list[Track]:
     poses, beliefs = sight.target_from_frame @ fits.hypotheses.frame_from_model, _log_odds(fits.scores)
-    rows = zip(fits.hypotheses.objects.tolist(), poses, beliefs.tolist(), fits.information, strict=True)
-    return [Track(index, pose, sight.stamp_ns, belief, information) for index, pose, belief, information in rows]
+    rows = zip(fits.hypotheses.objects.tolist(), poses, beliefs, fits.information, fits.hypotheses.scales, strict=True)
+    return [Track(index, pose, sight.stamp_ns, *rest) for index, pose, *rest in rows]
 
 
 def as_fits(tracks: Sequence[Track], sight: Sight) -> Fits:
@@ -85,8 +86,15 @@ class Follower:
         usual = np.where(np.isinf(usual), fit.agreement, 0.8 * usual + 0.2 * fit.agreement)
         rows = zip(tracks, _moved(last, motions), twists, usual.tolist(), fit.hessians, strict=True)
         return [
-            Track(track.index, pose, sight.stamp_ns, track.belief, information, track.id, False, twist, agreement)
-            for track, pose, twist, agreement, information in rows
+            replace(
+                track,
+                target_from_model=pose,
+                stamp_ns=sight.stamp_ns,
+                information=hessian,
+                twist=twist,
+                agreement=usually,
+            )
+            for track, pose, twist, usually, hessian in rows
         ]
 
     def unexplained(self, found: Sequence[Track], tracks: Sequence[Track]) -> list[Track]:
@@ -100,13 +108,13 @@ class Follower:
     def settle(
         self, tracks: Sequence[Track], advanced: Sequence[Track], rivals: Sequence[Track], sight: Sight
     ) -> list[Track]:
-        """Verify the first tracks as `advanced`, and their rivals from a search. One that fails stays as it last was."""
+        """Verify the first tracks as `advanced`, and their rivals from a search. One that fails stays as it was."""
         candidates = [*advanced, *rivals]
         if not candidates:
             return list(tracks)
         history = _History(_INCUMBENCY * (np.arange(len(candidates)) < len(advanced)))
         hypotheses = _hypotheses(candidates, _poses(candidates), sight)
-        winners, scores = select(hypotheses, [*sight.evidence, history], self._min_score)
+        winners, scores = select(hypotheses, [*sight.evidence, cast(Evidence, history)], self._min_score)
         threshold = float(_log_odds(self._min_score))
         settled = [replace(track, supported=False, belief=min(track.belief, threshold)) for track in tracks]
         arrivals = []
@@ -129,7 +137,7 @@ class Follower:
                 reach = self._diameters[old.index] * (1.0 if unseen < _JUST_NOW else 0.4)
                 reach += min(unseen, 2.0) * np.linalg.norm(old.twist[:3])
                 distance = np.linalg.norm(new.target_from_model[:3, 3] - old.target_from_model[:3, 3])
-                if new.index == old.index and distance < reach:
+                if new.index == old.index and distance < reach and abs(new.scale / old.scale - 1) < 0.1:
                     pairs.append((distance, slot, number))
         waiting = dict(enumerate(arrivals))
         for _, slot, number in sorted(pairs):
@@ -208,7 +216,9 @@ def _poses(tracks: Sequence[Track]) -> Pose:
 
 def _hypotheses(tracks: Sequence[Track], target_from_model: Pose, sight: Sight) -> Hypotheses:
     objects = np.array([track.index for track in tracks], np.int64)
-    return Hypotheses(objects, inverse(sight.target_from_frame) @ target_from_model)
+    return Hypotheses(
+        objects, inverse(sight.target_from_frame) @ target_from_model, np.array([track.scale for track in tracks])
+    )
 
 
 def _log_odds(scores: Any) -> Array:

@@ -31,7 +31,7 @@ _LEAST_GAP = 0.002  # between an open finger and its contact
 
 def recipe(settings: Settings) -> str:
     g = settings.gripper
-    return repr((4, g.opening, g.friction, g.finger_size, g.palm_size, g.fingertip, g.finger_gap, g.approach))
+    return repr((5, g.opening, g.friction, g.finger_size, g.palm_size, g.fingertip, g.finger_gap, g.approach))
 
 
 def learn(known: KnownObject, settings: Settings, progress: Callable[[float], None]) -> Arrays:
@@ -50,7 +50,7 @@ def learn(known: KnownObject, settings: Settings, progress: Callable[[float], No
         "widths": widths,
         "qualities": qualities,
         "points": _bunched(points[_spread(points, max(0.005, mesh.diameter / 50))]),
-        **_near_cells(points, min(mesh.diameter / 32, max(0.003, mesh.diameter / 100))),
+        **_near_cells(points, max(0.003, mesh.diameter / 100)),
     }
 
 
@@ -83,7 +83,10 @@ def _antipodal_grasps(mesh: Mesh, points: Array, normals: Array, gripper: Grippe
     z = np.cos(angles) * first + np.sin(angles) * np.cross(y, first)
     poses = make_pose(np.stack([np.cross(y, z), y, z], axis=-1), centres[pair])
     widths, qualities = widths[pair], qualities[pair]
-    own, outer = _bunched(points[_spread(points, max(0.002, mesh.diameter / 80))]), openings(gripper, widths) / 2
+    own, outer = (
+        _bunched(points[_spread(points, min(max(0.002, mesh.diameter / 80), 0.004))]),
+        openings(gripper, widths) / 2,
+    )
     spheres, boxes = bounding_spheres(own), swept_boxes(gripper, _POSE_ERRORS[0])
 
     def clear(tried: Array, give: float) -> Array:

@@ -49,8 +49,9 @@ def _flange() -> Mesh:
 def _clamp() -> Mesh:
     outer = [[(-55, 45)], arc(-37, -17, 18, 180, 270, 9), arc(37, -17, 18, 270, 360, 9), [(55, 45), (33, 45)]]
     inner = [arc(25, -5, 8, 0, -90, 7), arc(-29, -5, 8, 270, 180, 7), [(-37, 45)]]
+    outline = np.vstack([np.asarray(piece) for piece in (*outer, *inner)])
     screw = lathe([(0, 0), (11, 0), (11, 7), (7, 7), (7, 72), (16, 72), (16, 90), (0, 90)], 48)
-    return merged([prism(np.vstack(outer + inner), 26), placed(screw, (-2, 31, 13), (0, 90, 0))])
+    return merged([prism(outline, 26), placed(screw, (-2, 31, 13), (0, 90, 0))])
 
 
 def _bearing_block() -> Mesh:

@@ -41,7 +41,8 @@ def depth_view(scene: Scene, rng: Generator, noise: float = 1.0) -> View:
     lost |= field(5) > 3.9 - 0.5 * min(noise, 2)
 
     # The matcher's window rounds creases, and lets a near surface spread over its outline.
-    disparity, window = 1 / hits.distances, np.ones((3, 3), np.uint8)
+    disparity: Array = 1 / hits.distances
+    window = np.ones((3, 3), np.uint8)
     spread = cv2.dilate(disparity, window)
     at_jump = np.abs(spread + cv2.erode(disparity, window) - 2 * disparity) > 0.015
     rounded = cv2.GaussianBlur(disparity, (5, 5), 1.2 * noise)

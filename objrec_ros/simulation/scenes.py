@@ -125,7 +125,8 @@ def resting_pose(mesh: Mesh, rng: Generator) -> Pose:
 
 def _side_by_side(meshes: Sequence[Mesh], rng: Generator, gap: float) -> Pose:
     """Each object takes the free spot nearest the middle; footprints are convex."""
-    ways, poses = arc(0, 0, 1, steps=32), []
+    ways = arc(0, 0, 1, steps=32)
+    poses: list[Pose] = []
     reaches: list[Array] = []
     for mesh in meshes:
         pose = resting_pose(mesh, rng)
