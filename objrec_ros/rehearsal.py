@@ -10,6 +10,7 @@ from objrec_ros.geometry.poses import inverse, make_pose
 from objrec_ros.geometry.rendering import render_depth, shading
 from objrec_ros.library.known import KnownObject
 from objrec_ros.settings import Settings
+from objrec_ros.workspace import REHEARSAL
 
 
 def rehearsal_frame(known: KnownObject, settings: Settings) -> Frame:
@@ -30,4 +31,4 @@ def rehearsal_frame(known: KnownObject, settings: Settings) -> Frame:
         images.append(View(grey.astype(np.uint8), camera, frame_from_camera))
     depth = render_depth(mesh, frame_from_model, camera)
     depth[depth == 0] = distance + diameter / 2
-    return Frame(View(depth, camera), tuple(images), target_from_frame=np.eye(4) if settings.target_frame else None)
+    return Frame(View(depth, camera), tuple(images), 0, REHEARSAL, np.eye(4) if settings.target_frame else None)
