@@ -20,6 +20,8 @@ from objrec_ros.results import Result
 from objrec_ros.settings import Settings
 from objrec_ros.workspace import Workspace
 
+_LONE = "objrec_ros.surface.sps.lone:LoneObjects"
+
 
 @dataclass(frozen=True, eq=False)
 class Observation:
@@ -43,6 +45,10 @@ class PoseRecognizer:
         self._proposers: list[tuple[str, Proposer]] = [
             (method.sense, resolve_name(method.finder)(objects, settings)) for method in methods
         ]
+        self._lone = None
+        if "sps" in settings.method and settings.sps.measure_scale and needed == {"depth"}:
+            sps = self._proposers[methods.index(METHODS["sps"])][1]
+            self._senses["depth"] = self._lone = resolve_name(_LONE)(objects, settings, self._senses["depth"], sps)
         self._workspace = Workspace(settings.workspace, self.diameters.max())
         self._reporter = Reporter(objects, settings)
 
@@ -62,7 +68,10 @@ class PoseRecognizer:
             for sense, proposer in self._proposers
             if (evidence := seen.evidence.get(sense)) is not None
         ]
-        return self.judge(seen, pooled(proposals))
+        fits = self.judge(seen, pooled(proposals))
+        if self._lone and proposals and (resized := self._lone.corrected(seen.evidence["depth"], fits.hypotheses)):
+            return self.judge(seen, resized)
+        return fits
 
     def judge(self, seen: Observation, hypotheses: Hypotheses) -> Fits:
         if not len(hypotheses):

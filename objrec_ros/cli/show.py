@@ -29,7 +29,9 @@ def show(
     known = Library(folder).load(name, ("shape", "surface"))
     if "surface" not in known.parts:
         mesh = "" if known.mesh else f"MESH --name {known.name} "
-        raise InputError(f"{known.name} was not learned for depth: run `objrec learn {mesh}--library {folder} --method spin`")
+        raise InputError(
+            f"{known.name} was not learned for depth: run `objrec learn {mesh}--library {folder} --method spin`"
+        )
     picture = cv2.imencode(".png", draw_learned(known, configuration.settings))[1]
     out = out or Path(f"{known.name}_learned.png")
     with concerning(out):

@@ -18,7 +18,7 @@ class SpsSettings:
         choices=("scores", "coordinates"),
     )
     curvature_threshold: float = setting(0.01, "Curvature above which a point is important.", 0.0, 1.0)
-    reach: float = setting(0.45, "Largest distance within a signature, in lengths of the object.", 0.2, 1.0)
+    reach: float = setting(0.6, "Largest distance within a signature, in lengths of the object.", 0.2, 1.0)
     views: int = setting(600, "Rendered views that a network is trained on.", 20, 10000)
     seed: int = setting(0, "Seed of the views and of the network's first weights.", 0, 2**31 - 1)
     acceptance: float = setting(0.02, "A point less likely than this to be on the object is rejected.", 0.0, 1.0)

@@ -93,7 +93,10 @@ def _signature(filled: Array, filled_beta: Array) -> Array:
 
 def _numbered(images: Sequence[Array], caption: str) -> list[Array]:
     enlarged = (cv2.resize(image, (_SIDE - 40, _SIDE - 40), interpolation=cv2.INTER_NEAREST) for image in images)
-    framed = (np.pad(np.pad(image, ((1, 1), (1, 1), (0, 0))), ((0, 8), (19, 19), (0, 0)), constant_values=255) for image in enlarged)
+    framed = (
+        np.pad(np.pad(image, ((1, 1), (1, 1), (0, 0))), ((0, 8), (19, 19), (0, 0)), constant_values=255)
+        for image in enlarged
+    )
     return [_captioned(image, f"{number}  {caption}") for number, image in enumerate(framed, 1)]
 
 

@@ -33,7 +33,9 @@ _EXPLAINED, _OUTLINED = 0.9, 0.75  # a free size lets more wrong things fit, so 
 class LoneObjects:
     """The sense of depth for hypotheses of any scale, and the search that finds that scale."""
 
-    def __init__(self, objects: Sequence[KnownObject], settings: Settings, sense: DepthSense, proposer: SpsProposer) -> None:
+    def __init__(
+        self, objects: Sequence[KnownObject], settings: Settings, sense: DepthSense, proposer: SpsProposer
+    ) -> None:
         self._sense, self._proposer, self._min_score = sense, proposer, settings.min_score
         self._duplicates, self._sizers = Duplicates(objects), [Sizer(known) for known in objects]
         self._diameters = self._duplicates.diameters

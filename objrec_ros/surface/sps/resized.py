@@ -39,7 +39,10 @@ class AnySizeEvidence:
         total = Linearised(np.empty((count, 6, 6)), np.empty((count, 6)), np.empty(count))
         for scale, chosen, small in _by_scale(hypotheses):
             fit, units = self.at(scale).linearise(small, coarseness), np.repeat([1 / scale, 1], 3)
-            total.hessians[chosen], total.gradients[chosen] = fit.hessians * np.outer(units, units), fit.gradients * units
+            total.hessians[chosen], total.gradients[chosen] = (
+                fit.hessians * np.outer(units, units),
+                fit.gradients * units,
+            )
             total.agreement[chosen] = fit.agreement
         return total
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from objrec_ros.arrays import Array
-from objrec_ros.compiled import in_slices, kernel
+from objrec_ros.compiled import in_slices, kernel, lean_kernel
 from objrec_ros.surface.points import (
     AREA,
     COLUMNS,
@@ -36,28 +36,27 @@ def pixel_size(reach: float) -> float:
     return reach / DISTANCES
 
 
-def steadied(points: Array, samples: Array, spacing: float) -> Array:
+def _steadied(points: Array, samples: Array, spacing: float) -> Array:
     """The points with the mean normal of the samples next to them, which holds less of the sensor's noise."""
     points = points.copy()
     _steady(points, bucketed(samples, 4 * spacing), _PATCH * spacing)
     return points
 
 
-def curvatures(centres: Array, samples: Array, spacing: float) -> Array:
+def curvatures(points: Array, samples: Array, spacing: float) -> Array:
     """Equation 5: one minus the mean cosine between a point's normal and its neighbours'."""
-    found = np.zeros(len(centres))
-    _curvatures(
-        steadied(centres, samples, spacing), bucketed(steadied(samples, samples, spacing), 8 * spacing), spacing, found
-    )
+    around, found = _steadied(samples, samples, spacing), np.zeros(len(points))
+    points = around if points is samples else _steadied(points, samples, spacing)
+    _curvatures(points, bucketed(around, 2 * _NEIGHBOURHOOD * spacing), spacing, found)
     return found
 
 
 def important_points(scene: Scene, spacing: float, threshold: float) -> Array:
     """Evenly spread points whose curvature exceeds the threshold by more than the sensor's noise could."""
     samples = scene.samples(spacing)
-    centres = thinned(samples, spacing, _MOST_CENTRES)
-    noise = scene.grid.noise * centres[:, 2] ** 2 / spacing
-    return centres[curvatures(centres, samples, spacing) > threshold + _NOISE_CURVATURE * noise**2]
+    noise = scene.grid.noise * samples[:, 2] ** 2 / spacing
+    important = samples[curvatures(samples, samples, spacing) > threshold + _NOISE_CURVATURE * noise**2]
+    return thinned(important, spacing, _MOST_CENTRES)
 
 
 def farthest_first(features: Array, most: int) -> Array:
@@ -110,7 +109,7 @@ def _curvatures(centres: Array, buckets: Buckets, spacing: float, found: Array) 
         found[c] = bend / area
 
 
-@kernel
+@lean_kernel
 def _arccos(cosine: float) -> float:
     """Good to 0.005 radians, and unlike the library's it vectorises."""
     size = min(abs(cosine), np.float32(1))

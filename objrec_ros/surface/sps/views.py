@@ -17,6 +17,7 @@ from objrec_ros.geometry.rendering import render_depth
 _FOCAL = 290.0  # of a common depth camera, once its image is reduced to the scene's grid
 _FIELD = 1.8  # the image's side, in lengths of the object
 _STRANGERS = 60
+_IN_FRONT = 0.15  # the share of clutter that stands before the object, not beside it
 _RINGS, _SIDES = 9, 16
 
 
@@ -27,7 +28,7 @@ def training_views(mesh: Mesh, spacing: float, count: int, rng: Generator) -> It
     if mesh.one_sided:
         directions = directions[directions @ unit(mesh.areas @ mesh.face_normals) > -0.2]
     for direction in rng.choice(directions, count, replace=False):
-        cell = spacing * rng.uniform(0.25, 0.6)
+        cell = spacing * rng.uniform(0.25, 0.65)
         side, distance = int(_FIELD * mesh.diameter / cell), max(_FOCAL * cell, 2 * mesh.diameter)
         camera = Camera(side, side, distance / cell, distance / cell, side / 2, side / 2)
         stretch = np.diag([*np.exp(rng.normal(0, 0.04) + rng.normal(0, 0.015, 3)), 1])
@@ -51,6 +52,8 @@ def _among_clutter(mesh: Mesh, camera_from_model: Pose, strangers: list[Mesh], c
         touching = np.max(mesh.extremes @ (way @ camera_from_model[:3, :3])) - np.min(stranger.vertices @ (way @ turn))
         height = floor + rng.uniform(0.3, 1.5) * np.max(stranger.vertices @ (-up @ turn))
         place = centre + rng.uniform(0.8, 1.3) * touching * way + height * up
+        if rng.random() < _IN_FRONT:
+            place = centre + mesh.diameter * np.append(rng.normal(0, 0.3, 2), -rng.uniform(0.5, 1))
         layers.append(render_depth(stranger, make_pose(turn, place), camera))
     stacked = np.array(layers, np.float32)
     stacked[stacked == 0] = np.inf
