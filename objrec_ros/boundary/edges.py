@@ -12,6 +12,7 @@ from objrec_ros.compiled import kernel
 from objrec_ros.settings.stereo import StereoSettings
 
 SOBEL_GAIN = 8.0  # the operator's answer to a ramp of one grey level a pixel
+NOISE_ROWS = 12
 UNIT_ROUGHNESS = 23.0  # what `_noise` sums for Gaussian noise of one grey level
 NOISE_FLOOR = 1.4  # least strong gradient for each grey level of noise: seven standard deviations
 FULL_CONTRAST, LEAST_CONTRAST = 180.0, 0.4  # thresholds fall with a narrower span of grey levels, down to this share
@@ -42,7 +43,7 @@ def _contrast(pixels: Array) -> float:
 
 def _noise(pixels: Array) -> float:
     """The standard deviation of the grey levels, from second differences along runs of 32 pixels."""
-    runs = pixels[::16, : pixels.shape[1] // 32 * 32].reshape(-1, 32).astype(np.int16)
+    runs = pixels[:: len(pixels) // NOISE_ROWS + 1, : pixels.shape[1] // 32 * 32].reshape(-1, 32).astype(np.int16)
     bends = np.sort(np.abs(np.diff(runs, 2)))
     # Leave out the runs that are clipped flat, the edges within each run, and the rougher three quarters of the runs.
     roughness = np.sort(bends[bends[:, -1] > 0, :22].sum(axis=1))

@@ -22,8 +22,9 @@ def describe(edges: Edges, roll: float) -> Array:
 
 def exposed(profiles: Array, greys: Array, wanted: Array) -> Array:
     """The profiles at the exposure that would give `greys` the mean and the spread of `wanted`."""
-    gain = (wanted.std() + 0.1 * wanted.mean() + 1) / (greys.std() + 0.1 * greys.mean() + 1)  # sound without spread too
-    table = np.clip((np.arange(256) - greys.mean()) * gain + wanted.mean() + 0.5, 0, 255).astype(np.uint8)
+    (mean, spread), (wanted_mean, wanted_spread) = (np.ravel(cv2.meanStdDev(each.ravel())) for each in (greys, wanted))
+    gain = (wanted_spread + 0.1 * wanted_mean + 1) / (spread + 0.1 * mean + 1)  # sound without any spread too
+    table = np.clip((np.arange(256) - mean) * gain + wanted_mean + 0.5, 0, 255).astype(np.uint8)
     changed = cv2.LUT(profiles, table) if len(profiles) else profiles
     changed[:, 0] = profiles[:, 0]
     return changed
