@@ -1,12 +1,14 @@
 """A pose's edges laid over one image's: the nearest edge across each sample, and the normal equations that follow."""
 
 from dataclasses import dataclass
+from enum import IntEnum
 from functools import cached_property
 
 import cv2
 import numpy as np
 
 from objrec_ros.arrays import Array, Pose
+from objrec_ros.boundary.aspects import PIXELS_ACROSS
 from objrec_ros.boundary.model import ASPECTS, FULL_SCALE, Samples, nearest_aspects
 from objrec_ros.boundary.types import Edges
 from objrec_ros.compiled import kernel
@@ -18,9 +20,18 @@ HEADINGS = 8  # bins of an edge's direction, whichever side is brighter
 PARALLEL = 0.92  # the least cosine between a sample's direction and its edge's
 
 _CELL = 8  # pixels, of the map of clutter
-_FINEST_REACH = 1.5  # pixels
+_REACH = 1.5  # pixels within which an edge supports a sample
 _COARSEST_REACH = 0.08  # diameters
 _EDGE_ERROR = 0.6  # pixels; more than one edge's own error, as neighbours err together
+
+
+class Traced(IntEnum):
+    COLUMN = 0
+    ROW = 1
+    DEPTH = 2  # 0 outside the image
+    WEIGHT = 3  # salience or flatness; 0 for padding
+    CHANCE = 4  # of meeting an edge within reach by accident
+    EDGE = 5  # the number of the edge that was met, or -1
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,13 +70,13 @@ class EdgeImage:
         turn = np.ascontiguousarray(self.view.frame_from_camera[:3, :3], float)
         return _align(*self._inputs(samples, hypotheses), turn, coarseness, most)
 
-    def trace(self, samples: Samples, hypotheses: Hypotheses, reach: float) -> Array:
-        """(7, n, samples): column, row, depth, salience (0 for padding), clutter, distance to the edge, its number."""
-        return _trace(*self._inputs(samples, hypotheses), reach, int(np.diff(samples.starts).max()))
+    def trace(self, samples: Samples, hypotheses: Hypotheses, search: bool) -> Array:
+        """(n, samples, 6) by `Traced`. Without `search`, no edges are looked for."""
+        return _trace(*self._inputs(samples, hypotheses), search)
 
     def _inputs(self, samples: Samples, hypotheses: Hypotheses) -> tuple[object, ...]:
         poses, aspects = self.place(hypotheses)
-        spans, units = samples.starts[aspects[:, None] + (0, 1)], samples.units[hypotheses.objects]
+        spans, units = samples.starts[aspects[:, None] + (0, 1)], samples.units[hypotheses.objects] * hypotheses.scales
         found = (self.edges.index, self.edges.points, self.edges.normals, self.clutter)
         return poses, spans, units, samples.rows, self.view.camera.intrinsics, *found
 
@@ -76,6 +87,12 @@ def heading(x: float, y: float) -> int:
     wide, tall = abs(x), abs(y)
     quarter = int(tall > 0.4142 * wide) + int(tall > wide) + int(0.4142 * tall > wide)
     return quarter if x * y >= 0 else HEADINGS - 1 - quarter
+
+
+@kernel
+def _finest_reach(across: float) -> float:
+    """A part that looks larger than when it was learned is known to no better than those pixels."""
+    return _REACH * max(across / PIXELS_ACROSS, 1.0)
 
 
 @kernel
@@ -139,8 +156,8 @@ def _align(
         if not poses[h, 2, 3] > 0:
             continue
         across = min(units[h] * FULL_SCALE * fx / poses[h, 2, 3], float(width))
-        reach = _FINEST_REACH + coarseness * _COARSEST_REACH * across
-        error, count = _EDGE_ERROR * reach / _FINEST_REACH, 0
+        reach = _finest_reach(across) + coarseness * _COARSEST_REACH * across
+        error, count = _EDGE_ERROR * reach / _REACH, 0
         for i in range(spans[h, 0], min(spans[h, 1], spans[h, 0] + most)):
             a, b, c = _turned(poses, h, rows[i, 0] * units[h], rows[i, 1] * units[h], rows[i, 2] * units[h])
             x, y, z = a + poses[h, 0, 3], b + poses[h, 1, 3], c + poses[h, 2, 3]
@@ -187,23 +204,28 @@ def _trace(
     points: Array,
     normals: Array,
     clutter: Array,
-    reach: float,
-    most: int,
+    search: bool,
 ) -> Array:
     fx, fy, cx, cy = intrinsics
     height, width = index.shape
-    traced = np.zeros((7, len(poses), most), np.float32)
+    most = 0
     for h in range(len(poses)):
+        most = max(most, spans[h, 1] - spans[h, 0])
+    traced = np.zeros((len(poses), most, 6), np.float32)
+    for h in range(len(poses)):
+        reach = _finest_reach(min(units[h] * FULL_SCALE * fx / max(poses[h, 2, 3], 1e-9), float(width)))
         for i in range(spans[h, 0], spans[h, 1]):
             a, b, c = _turned(poses, h, rows[i, 0] * units[h], rows[i, 1] * units[h], rows[i, 2] * units[h])
             z = c + poses[h, 2, 3]
             u, v = fx * (a + poses[h, 0, 3]) / z + cx, fy * (b + poses[h, 1, 3]) / z + cy
-            crowd, edge, along = 0.0, -1, reach
-            if z > 0 and 0 <= u < width - 1 and 0 <= v < height - 1:
+            crowd, edge = 0.0, -1
+            if not (z > 0 and 0 <= u < width - 1 and 0 <= v < height - 1):
+                z = 0.0
+            elif search:
                 du, dv, _ = _turned(poses, h, float(rows[i, 3]), float(rows[i, 4]), float(rows[i, 5]))
                 length = np.sqrt(du * du + dv * dv) + 1e-9
-                crowd = clutter[int(v) // _CELL, int(u) // _CELL, heading(du, dv)]
-                edge, along = _nearest_edge(index, points, normals, u, v, du / length, dv / length, reach)
-            for slot, term in enumerate((u, v, z, rows[i, 6] / FULL_SCALE, crowd, along, float(edge))):
-                traced[slot, h, i - spans[h, 0]] = term
+                crowd = 2 * reach * clutter[int(v) // _CELL, int(u) // _CELL, heading(du, dv)]
+                edge, _ = _nearest_edge(index, points, normals, u, v, du / length, dv / length, reach)
+            for slot, term in enumerate((u, v, z, rows[i, 6] / FULL_SCALE, crowd / (1 + crowd), float(edge))):
+                traced[h, i - spans[h, 0], slot] = term
     return traced

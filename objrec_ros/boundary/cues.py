@@ -1,103 +1,143 @@
 """What speaks for and against a pose in the images, as a few numbers that do not depend on which part it is."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from objrec_ros.arrays import Array
-from objrec_ros.boundary.alignment import EdgeImage
+from objrec_ros.boundary.alignment import EdgeImage, Traced
 from objrec_ros.boundary.aspects import OUTLINE, PIXELS_ACROSS, PLAIN_STRIDE
 from objrec_ros.boundary.model import FULL_SCALE, Samples
+from objrec_ros.compiled import kernel
 from objrec_ros.fitting.hypotheses import Hypotheses
 
-REACH = 1.5  # pixels within which an edge supports a sample
-_HALVES = np.array([[np.cos(turn), np.sin(turn)] for turn in np.arange(4) * np.pi / 4], np.float32)
+COLUMN, ROW, DEPTH, WEIGHT, CHANCE, EDGE = (int(column) for column in Traced)
+CELL = 4  # pixels, of the cells that a pose claims or hides
+
+# What is summed for each pose. Samples that are seen, found an edge, or would by luck: on the outline, within it, and
+# in each of eight sectors.
+_SEEN, _FOUND, _LUCKY = range(3)
+_OUTLINE, _INNER, _SECTORS = 0, 3, 6
+_COVERED, _STRAY, _SUMS = range(30, 33)  # the image's edges on the part; those unexplained where it is flat
+_BEHIND = 0.1  # diameters behind another part at which a sample is hidden
+_BOLD = 0.1  # gradient over grey level from which a stray edge counts in full: shading makes fainter ones
 
 
 class Sighting:
-    """The samples of some poses in one image. Arrays are (pose, sample)."""
+    """The samples of some poses, laid over one image."""
 
     def __init__(self, image: EdgeImage, edges: Samples, plains: Samples, hypotheses: Hypotheses) -> None:
-        self.image = image
-        height, width = image.edges.index.shape
-        poses, _ = image.place(hypotheses)
-        self.diameters = edges.units[hypotheses.objects] * FULL_SCALE
-        self.across = np.minimum(self.diameters * image.view.camera.fx / np.maximum(poses[:, 2, 3], 1e-6), width)
-        traced = image.trace(edges, hypotheses, REACH)
-        self.edge_places, (self.salience, crowd, along, edge) = traced[:3], traced[3:]
-        self.matched = np.where(self.salience > 0, edge, -1).astype(np.int64)
-        self.closeness = (self.matched >= 0) * (1 - (along / REACH) ** 2) ** 2
-        self.chance = crowd * REACH / (1 + crowd * REACH)
-        traced = image.trace(plains, hypotheses, 0.0)
-        self.plain_places, self.flatness = traced[:3], traced[3]
-        self.edges_inside, self.plains_inside = (
-            (z > 0) & (u >= 0) & (u < width - 1) & (v >= 0) & (v < height - 1)
-            for u, v, z in (self.edge_places, self.plain_places)
-        )
-        columns, rows = np.where(self.plains_inside, self.plain_places[:2] + 0.5, 0).astype(np.int32)
-        half = np.rint(self.across[:, None] * (PLAIN_STRIDE - 1) / (2 * PIXELS_ACROSS) - 0.3).astype(np.int32)
-        sums = cv2.integral((image.edges.index >= 0).view(np.uint8))
-        left, right = np.maximum(columns - half, 0), np.minimum(columns + half + 1, width)
-        top, bottom = np.maximum(rows - half, 0), np.minimum(rows + half + 1, height)
-        crossing = sums[bottom, right] - sums[top, right] - sums[bottom, left] + sums[top, left]
-        self.marked = np.minimum(crossing / (2 * half + 1), 1).astype(np.float32)
-        self.greys = image.edges.smoothed[rows, columns].astype(np.float32)
-        self.normals = None
+        self._image, self._diameters = image, edges.units[hypotheses.objects] * FULL_SCALE
+        self._edges, self._plains = image.trace(edges, hypotheses, True), image.trace(plains, hypotheses, False)
+        camera, depths = image.view.camera, image.place(hypotheses)[0][:, 2, 3]
+        self._zooms = np.minimum(self._diameters * camera.fx / np.maximum(depths, 1e-9), camera.width) / PIXELS_ACROSS
+        self._grid = (camera.height // CELL + 1, camera.width // CELL + 1)
 
-        # An edge runs on where the model does if its chain is matched a little to either side.
-        total = len(image.edges.points)
-        owners, samples = np.nonzero(self.matched >= 0)
-        keys = owners * (total + 64) + self.matched[owners, samples]
-        order = np.argsort(keys)
-        gaps = np.diff(keys[order], prepend=-1000, append=1 << 60) <= 3 + 5 * np.append(self.across[owners[order]], 1) / PIXELS_ACROSS
-        self.linked = np.zeros_like(self.closeness)
-        self.linked[owners[order], samples[order]] = gaps[1:] & gaps[:-1]
-        self.strength = np.append(image.edges.strengths, 1)[self.matched]
+    def tally(self, front: Array, hides: Array) -> tuple[Array, Array]:
+        """The sums for `cues`, and for each sample the cell of the edge that it found, or -1.
 
-    def tally(self, edges_seen: Array, plains_seen: Array) -> dict[str, Array]:
-        weight = self.salience * edges_seen
-        outline = self.salience >= OUTLINE
-        gain, room = weight * (self.closeness - self.chance), weight * (1 - self.chance)
-        hit = weight * (self.matched >= 0)
-        flat = self.flatness * plains_seen
-        u, v, _ = np.where(edges_seen, self.edge_places, 0)
-        whole = weight.sum(1, keepdims=True) + 1e-6
-        u, v = u - (u * weight).sum(1, keepdims=True) / whole, v - (v * weight).sum(1, keepdims=True) / whole
-        sides = np.stack([u * a + v * b > 0 for a, b in _HALVES], 1).astype(np.float32)
-        g, r = (sides @ gain[..., None])[..., 0], (sides @ room[..., None])[..., 0]
-        halves = np.hstack([g / (r + 2), (gain.sum(1)[:, None] - g) / (room.sum(1)[:, None] - r + 2)])
-        mean = (flat * self.greys).sum(1, keepdims=True) / (flat.sum(1, keepdims=True) + 1e-6)
-        return dict(
-            og=(gain * outline).sum(1), orr=(room * outline).sum(1), ig=(gain * ~outline).sum(1), ir=(room * ~outline).sum(1),
-            hit=hit.sum(1), close=(weight * self.closeness).sum(1), linked=(hit * self.linked).sum(1),
-            seen=weight.sum(1), all=self.salience.sum(1), flat=flat.sum(1), marked=(flat * self.marked).sum(1),
-            best=halves.max(1), worst=halves.min(1), across=self.across,
-            spread=(flat * np.abs(self.greys - mean)).sum(1) / (mean[:, 0] + 20),
-            strength=(hit * np.log(self.strength+1)).sum(1), chance=(weight * self.chance).sum(1),
-        )
+        Samples are left out where they are behind one of the poses `front`, if `hides[pose, that one]`.
+        """
+        edges = self._image.edges
+        nearest, owners = _cover(self._plains, self._zooms, front, self._grid)
+        cover = (nearest, owners, hides, _BEHIND * self._diameters)
+        return _tally(self._edges, self._plains, self._zooms, cover, edges.index, edges.strengths, edges.smoothed)
 
 
-def cues(tallies) -> dict[str, Array]:
-    t = {k: np.mean([each[k] for each in tallies], axis=0) for k in tallies[0]}
-    each = np.array([(x["og"] + x["ig"]) / (x["orr"] + x["ir"] + 2) for x in tallies])
-    gain = np.maximum(t["og"] + t["ig"], 0)
-    return dict(
-        outline=t["og"] / (t["orr"] + 5),
-        inner=(t["ig"] + 3) / (t["ir"] + 10),
-        overall=gain / (t["orr"] + t["ir"] + 5),
-        uneven=each.max(0) - each.min(0),
-        amount=np.log(1 + gain * t["across"] / PIXELS_ACROSS),
-        samples=np.log(1 + gain),
-        innergain=np.log(5 + np.maximum(t["ig"], 0)),
-        missing=np.log(5 + t["orr"] - t["og"]),
-        tight=t["close"] / (t["hit"] + 1),
-        linked=t["linked"] / (t["hit"] + 1),
-        hidden=1 - t["seen"] / (t["all"] + 1e-6),
-        marked=np.sqrt(t["marked"] / (t["flat"] + 10)),
-        unexplained=np.sqrt(t["marked"] / (t["marked"] + gain + 1)),
-        best=t["best"], worst=t["worst"],
-        spread=t["spread"] / (t["flat"] + 1),
-        chance=t["chance"] / (t["seen"] + 1),
-    )
+def cues(tallies: Sequence[Array]) -> dict[str, Array]:
+    """From the sums of every image. The small constants keep a few samples from passing for proof."""
+    sums = np.mean(tallies, axis=0)
+    outline, inner = sums[:, _OUTLINE:_INNER], sums[:, _INNER:_SECTORS]
+    whole, sectors = outline + inner, sums[:, _SECTORS:_COVERED].reshape(-1, 8, 3)
+    halves = np.sum([np.roll(sectors, shift, axis=1) for shift in range(4)], axis=0)
+    return {
+        "outline": _support(outline),
+        "inner": _support(inner + np.array([6, 3, 0])),  # a view with no inner edges is neither good nor bad
+        "worst_half": _support(halves).min(axis=1),
+        "found": whole[:, _FOUND] / (whole[:, _SEEN] + 5),
+        "amount": np.log1p(np.maximum(whole[:, _FOUND] - whole[:, _LUCKY], 0)),
+        "stray": np.sqrt(sums[:, _STRAY] / (sums[:, _COVERED] + 10)),
+    }
+
+
+def _support(sums: Array) -> Array:
+    """The share of samples that found an edge, beyond chance."""
+    return (sums[..., _FOUND] - sums[..., _LUCKY]) / (sums[..., _SEEN] - sums[..., _LUCKY] + 4)
+
+
+@kernel
+def _cover(plains: Array, zooms: Array, front: Array, grid: tuple[int, int]) -> tuple[Array, Array]:
+    """By cell, the depth of the nearest of these poses, and which it is."""
+    nearest, owners = np.full(grid, np.inf, np.float32), np.zeros(grid, np.int32)
+    for h in front:
+        half = 0.4 * PLAIN_STRIDE * zooms[h]
+        for i in range(plains.shape[1]):
+            u, v, z = plains[h, i, COLUMN], plains[h, i, ROW], plains[h, i, DEPTH]
+            if z > 0:
+                for y in range(int(max(v - half, 0) / CELL), min(int((v + half) / CELL) + 1, grid[0])):
+                    for x in range(int(max(u - half, 0) / CELL), min(int((u + half) / CELL) + 1, grid[1])):
+                        if z < nearest[y, x]:
+                            nearest[y, x], owners[y, x] = z, h
+    return nearest, owners
+
+
+@kernel
+def _is_seen(traced: Array, h: int, i: int, nearest: Array, owners: Array, hides: Array, margin: float) -> bool:
+    if traced[h, i, DEPTH] == 0:
+        return False
+    y, x = int(traced[h, i, ROW]) // CELL, int(traced[h, i, COLUMN]) // CELL
+    return not (nearest[y, x] < traced[h, i, DEPTH] - margin and hides[h, owners[y, x]])
+
+
+@kernel
+def _tally(
+    edges: Array,
+    plains: Array,
+    zooms: Array,
+    cover: tuple[Array, Array, Array, Array],
+    index: Array,
+    strengths: Array,
+    greys: Array,
+) -> tuple[Array, Array]:
+    nearest, owners, hides, margins = cover
+    height, width = index.shape
+    sums, claims = np.zeros((len(edges), _SUMS)), np.full(edges.shape[:2], -1, np.int64)
+    explained, counted = np.full(len(strengths), -1, np.int32), np.full(len(strengths), -1, np.int32)  # by which pose
+    for h in range(len(edges)):
+        count, inside, middle_u, middle_v = 0, 1e-9, 0.0, 0.0
+        for i in range(edges.shape[1]):
+            count += edges[h, i, WEIGHT] > 0
+            if edges[h, i, DEPTH] > 0:
+                inside, middle_u, middle_v = inside + 1, middle_u + edges[h, i, COLUMN], middle_v + edges[h, i, ROW]
+        between = 2 + int(1.5 * zooms[h])  # edge points from one sample to the next
+        for i in range(count):
+            # The samples of a part that looks small share pixels, and so count for less.
+            weight, edge = edges[h, i, WEIGHT] * min(zooms[h], 1.0), int(edges[h, i, EDGE])
+            if not _is_seen(edges, h, i, nearest, owners, hides, margins[h]):
+                continue
+            u, v = edges[h, i, COLUMN], edges[h, i, ROW]
+            right, down = u - middle_u / inside, v - middle_v / inside
+            sector = int(abs(down) > abs(right))
+            sector = sector if right * down > 0 else 3 - sector
+            sector += 4 * (down < 0)
+            for group in (_OUTLINE if edges[h, i, WEIGHT] >= OUTLINE else _INNER, _SECTORS + 3 * sector):
+                sums[h, group + _SEEN] += weight
+                sums[h, group + _FOUND] += weight * (edge >= 0)
+                sums[h, group + _LUCKY] += weight * edges[h, i, CHANCE]
+            if edge >= 0:
+                claims[h, i] = int(v) // CELL * nearest.shape[1] + int(u) // CELL
+                for near in range(max(edge - between, 0), min(edge + between + 1, len(strengths))):
+                    explained[near] = h
+        half = 0.5 * PLAIN_STRIDE * zooms[h]
+        for i in range(plains.shape[1]):
+            if _is_seen(plains, h, i, nearest, owners, hides, margins[h]):
+                u, v = plains[h, i, COLUMN], plains[h, i, ROW]
+                for y in range(max(int(v - half) + 1, 0), min(int(v + half) + 1, height)):
+                    for x in range(max(int(u - half) + 1, 0), min(int(u + half) + 1, width)):
+                        edge = index[y, x]
+                        if edge >= 0 and counted[edge] != h:
+                            counted[edge] = h
+                            bold = min(strengths[edge] / (_BOLD * (greys[y, x] + 16.0)), 1.0) / max(zooms[h], 1.0)
+                            sums[h, _COVERED] += bold
+                            sums[h, _STRAY] += bold * plains[h, i, WEIGHT] * (explained[edge] != h)
+    return sums, claims

@@ -14,7 +14,7 @@ from objrec_ros.compiled import in_parallel, kernel
 from objrec_ros.fitting.evidence import Stage
 from objrec_ros.fitting.hypotheses import Hypotheses, pooled
 from objrec_ros.fitting.refine import descend
-from objrec_ros.geometry.poses import inverse, sphere_directions
+from objrec_ros.geometry.poses import inverse, make_pose, sphere_directions
 from objrec_ros.library.known import KnownObject
 from objrec_ros.settings import Settings
 
@@ -25,11 +25,12 @@ _OPENING_TOLERANCE = 0.11  # radians, as are the next three
 _ELEVATION_TOLERANCE = 0.13  # besides what the depth's noise explains
 _AXIS_TOLERANCE = 0.25
 _TURN_STEP = np.pi / 18
-_MOST_MATCHES = 20_000  # of one feature of the scene
+_MOST_MATCHES = 50_000  # of one feature of the scene
 _BEST_OF_FEATURE = 3  # poses of each object that one feature of the scene proposes
+_SPARE = 12  # every so many aspects are kept in any case, as one rendering can miss a feature
 _CHUNK = 24  # features of the scene that a thread takes at a time
 # Steps of the optimiser; then the poses kept of one object in one place, and in all.
-_SIFTING = ((None, 24, 4000), (Stage(0.7, 3, 0, 0), 8, 1000), (Stage(0.35, 3, 0, 0), 5, 300))
+_SIFTING = ((None, 16, 2000), (Stage(0.7, 3, 0, 0), 8, 500), (Stage(0.35, 3, 0, 0), 6, 160))
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,12 +54,13 @@ class _Catalogue:
 
 
 def distinct_aspects(symmetries: Pose) -> Array:
-    """A mask of aspects, of which every other is a symmetric copy."""
+    """A mask of aspects, such that each of the rest is a symmetric copy of one in it."""
     copies = nearest_aspects(sphere_directions(ASPECTS) @ np.swapaxes(symmetries[:, :3, :3], 1, 2)).T
     covered, distinct = np.zeros((2, ASPECTS), bool)
     for aspect in range(ASPECTS):
         if not covered[aspect]:
             distinct[aspect] = covered[copies[aspect]] = True
+    distinct[::_SPARE] = True
     return distinct
 
 
@@ -82,8 +84,8 @@ class BoundaryProposer:
 
     def match(self, evidence: EdgeEvidence) -> tuple[Hypotheses, Array]:
         """The best poses of every feature of the scene, unrefined, and their quick scores."""
-        image = evidence.images[0]
         features, depth_noise = evidence.find_features()
+        image = evidence.images[0]
         nearness = Nearness(image)
 
         def best_poses(job: tuple[Callable[..., Array], _Catalogue, Pose, Array]) -> tuple[Hypotheses, Array]:
@@ -93,13 +95,10 @@ class BoundaryProposer:
             poses = _poses(matches, frames, catalogue.feature_from_model)
             aspects = catalogue.aspects[matches[:, 1]]
             objects = aspects // ASPECTS
-            scores = nearness.score(evidence.edge_samples, poses, aspects, objects)
-            order = np.flatnonzero(scores)
-            groups = matches[order, 0] * len(self._diameters) + objects[order]
-            ranked = np.argsort(groups - scores[order].astype(float) / 2, kind="stable")
-            best = order[ranked[np.arange(len(ranked)) - groups[ranked].searchsorted(groups[ranked]) < _BEST_OF_FEATURE]]
-            turned = np.concatenate([poses[best], np.broadcast_to((0, 0, 0, 1), (len(best), 1, 4))], axis=1)
-            return Hypotheses(objects[best], image.view.frame_from_camera @ turned), scores[best]
+            scores = nearness.score(evidence.sense.edge_samples, poses, aspects, objects)
+            best = _best_of_groups(scores, matches[:, 0] * len(self._diameters) + objects)
+            camera_from_model = make_pose(poses[best, :, :3], poses[best, :, 3])
+            return Hypotheses(objects[best], image.view.frame_from_camera @ camera_from_model), scores[best]
 
         jobs = [
             (pair, catalogue, frames[first : first + _CHUNK], traits[first : first + _CHUNK])
@@ -109,8 +108,14 @@ class BoundaryProposer:
             )
             for first in range(0, len(frames) + 1, _CHUNK)
         ]
-        hypotheses, scores = zip(*in_parallel(best_poses, jobs), strict=True)
-        return pooled(hypotheses), np.concatenate(scores)
+        found = in_parallel(best_poses, jobs)
+        return pooled([poses for poses, _ in found]), np.concatenate([scores for _, scores in found])
+
+
+def _best_of_groups(scores: Array, groups: Array) -> Array:
+    order = np.flatnonzero(scores)
+    order = order[np.lexsort((-scores[order], groups[order]))]
+    return order[np.arange(len(order)) - np.searchsorted(groups[order], groups[order]) < _BEST_OF_FEATURE]
 
 
 @kernel
@@ -125,7 +130,7 @@ def _first_above(traits: Array, value: float) -> int:
 @kernel
 def _pair_vertices(seen: Array, pixels: Array, depth_noise: float, learned: Array) -> Array:
     """Rows of a vertex of the scene, one of the library that looks like it, and no turn."""
-    matches, count = np.zeros((len(seen) * _MOST_MATCHES, 3), np.int64), 0
+    matches, count = np.empty((len(seen) * _MOST_MATCHES, 3), np.int32), 0
     slack = np.empty(2)
     for s in range(len(seen)):
         for line in range(2):
@@ -133,7 +138,10 @@ def _pair_vertices(seen: Array, pixels: Array, depth_noise: float, learned: Arra
             slope_error = 7 * depth_noise / length**1.5
             slack[line] = _ELEVATION_TOLERANCE + 2 * slope_error * np.cos(seen[s, ELEVATION + line]) ** 2
         opening, room = seen[s, OPENING], count + _MOST_MATCHES
-        first, last = _first_above(learned, opening - _OPENING_TOLERANCE), _first_above(learned, opening + _OPENING_TOLERANCE)
+        first, last = (
+            _first_above(learned, opening - _OPENING_TOLERANCE),
+            _first_above(learned, opening + _OPENING_TOLERANCE),
+        )
         for m in range(first, last):
             alike = count < room
             for line in range(2):
@@ -143,7 +151,7 @@ def _pair_vertices(seen: Array, pixels: Array, depth_noise: float, learned: Arra
                 alike &= shared > 0.6 * (stop - start)
                 alike &= shared > 0.3 * (learned[m, STOP + line] - learned[m, START + line])
             if alike:
-                matches[count, 0], matches[count, 1] = s, m
+                matches[count, 0], matches[count, 1], matches[count, 2] = s, m, 0
                 count += 1
     return matches[:count]
 
@@ -151,7 +159,7 @@ def _pair_vertices(seen: Array, pixels: Array, depth_noise: float, learned: Arra
 @kernel
 def _pair_arcs(seen: Array, pixels: Array, depth_noise: float, learned: Array) -> Array:
     """Rows of an arc of the scene, one of the library, and the steps of turn about the ray that align their axes."""
-    matches, count = np.zeros((len(seen) * _MOST_MATCHES, 3), np.int64), 0
+    matches, count = np.empty((len(seen) * _MOST_MATCHES, 3), np.int32), 0
     for s in range(len(seen)):
         radius, tilt, room = seen[s, RADIUS], seen[s, TILT], count + _MOST_MATCHES
         slack = 0.12 * radius + pixels[s]

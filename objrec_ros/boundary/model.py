@@ -15,6 +15,7 @@ from objrec_ros.boundary.features import Features, find_features
 from objrec_ros.boundary.primitives import Curves
 from objrec_ros.boundary.segments import cut_segments
 from objrec_ros.compiled import in_parallel
+from objrec_ros.geometry.mesh import Mesh
 from objrec_ros.geometry.poses import sphere_directions, unit
 from objrec_ros.geometry.raycast import RayCaster
 from objrec_ros.library.known import KnownObject
@@ -44,11 +45,12 @@ def learn(known: KnownObject, settings: Settings, progress: Callable[[float], No
         for samples in (edges, plains):
             samples[:, :3] /= mesh.diameter
         features = find_features(_curves(seen), _VERTICES, _ARCS).moved(seen.model_from_camera)
-        return {
+        learned = {
             "edges": np.rint(edges * FULL_SCALE).astype(np.int16),
             "plains": np.rint(plains * FULL_SCALE).astype(np.int16),
             **{each.name: getattr(features, each.name).astype(np.float32) for each in fields(Features)},
         }
+        return learned if _is_known_side(mesh, direction) else {name: rows[:0] for name, rows in learned.items()}
 
     aspects = [aspect(directions[0])]  # alone, so that the caster and the kernels are built once
     for first in range(1, ASPECTS, _BATCH):
@@ -58,6 +60,14 @@ def learn(known: KnownObject, settings: Settings, progress: Callable[[float], No
     for counts, name in (("edge", "edges"), ("plain", "plains"), ("vertex", "vertex_traits"), ("arc", "arc_traits")):
         part[f"{counts}_counts"] = np.array([len(each[name]) for each in aspects])
     return part
+
+
+def _is_known_side(mesh: Mesh, direction: Array) -> bool:
+    """A one-sided scan says nothing of how the part looks from behind."""
+    if not mesh.one_sided:
+        return True
+    facing = mesh.areas * (mesh.face_normals @ direction)
+    return bool(facing.sum() > 0.7 * np.abs(facing).sum())
 
 
 def _curves(seen: Rendering) -> Curves:

@@ -1,21 +1,47 @@
-"""The odds that a pose is right, from its cues and from how its rivals for the same edges fare."""
+"""The odds that a pose is right, from its own cues and from how its rivals for the same edges fare."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-import cv2
 import numpy as np
-from scipy.special import log_expit
+from scipy.spatial.distance import cdist
 
 from objrec_ros.arrays import Array
 from objrec_ros.boundary.alignment import EdgeImage
-from objrec_ros.boundary.cues import Sighting, cues
+from objrec_ros.boundary.cues import CELL, Sighting, cues
 from objrec_ros.boundary.model import Samples
+from objrec_ros.fitting.duplicates import LEVER
 from objrec_ros.fitting.evidence import Verdicts
 from objrec_ros.fitting.hypotheses import Hypotheses
 from objrec_ros.library.known import KnownObject
 
-_CELL = 4
-_SAME = 0.1
+# Logistic weights, which benchmarks/edge_verifier.py fits to simulated scenes and prints.
+PRESENCE = {"outline": 7.0, "inner": 1.9, "worst_half": 5.1, "amount": 2.0, "stray": -3.2}
+PRESENCE_BIAS = -15.4
+MERIT = {"found": 8.7, "amount": 4.1, "stray": -2.7}
+
+_RIVALRY = 0.4  # of a pose's edges, which a rival claims too
+_SAME = 0.14  # diameters within which two poses are one answer
+_DOUBT = -3.0  # the lowest log odds: edges fail in ways that no simulation shows, and other evidence must have its say
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    cues: dict[str, Array]
+    rivals: Array  # (n, n) bool: the column's pose is another answer for the edges of the row's
+    claims: list[Array]  # cells of the first image
+
+    def weighed(self, weights: dict[str, float]) -> Array:
+        return _weighed(self.cues, weights)
+
+    def lead(self, weights: dict[str, float]) -> Array:
+        """The log odds of each pose against its best rival."""
+        merits = self.weighed(weights)
+        return merits - np.where(self.rivals, merits, -np.inf).max(axis=1)
+
+
+def _weighed(found: dict[str, Array], weights: dict[str, float]) -> Array:
+    return np.sum([weight * found[name] for name, weight in weights.items()], axis=0)
 
 
 class Verifier:
@@ -24,65 +50,49 @@ class Verifier:
         self._symmetries = [known.parts["symmetry"]["model_from_model"] for known in objects]
         self._diameters = np.array([known.parts["shape"]["diameter"] for known in objects])
 
-    def examine(self, images, hypotheses):
-        sightings = [Sighting(image, self._edges, self._plains, hypotheses) for image in images]
-        found = cues([each.tally(each.edges_inside, each.plains_inside) for each in sightings])
-        claims = self._claims(sightings[0], sightings[0].edges_inside)
-        shares = claims @ claims.T / (claims.sum(axis=1, keepdims=True) + 1e-6)
-        first = found["overall"] - 0.5*found["unexplained"]- 0.3*found["hidden"]
-        front = []
-        for h in np.argsort(-first):
-            if first[h] > 0.35 and not np.any(shares[h, front] > 0.25):
-                front.append(h)
-        tallies = []
-        for s in sightings:
-            height, width = (side // _CELL + 1 for side in s.image.edges.index.shape)
-            depth, owner = np.full((height, width), np.inf, np.float32), np.zeros((height, width), np.int64)
-            for h in front:
-                u, v, z = s.plain_places[:, h, s.plains_inside[h]]
-                own = np.full((height, width), np.inf, np.float32)
-                own[v.astype(int) // _CELL, u.astype(int) // _CELL] = z
-                size = 3 + 2 * int(s.across[h] / 250)
-                own = np.where(np.isfinite(cv2.dilate(cv2.erode(own, np.ones((size, size))), np.ones((size, size)))), cv2.erode(own, np.ones((size, size))), np.inf)
-                owner[own < depth] = h
-                depth = np.minimum(depth, own)
-            seen = []
-            for (u, v, z), inside in ((s.edge_places, s.edges_inside), (s.plain_places, s.plains_inside)):
-                cell = np.where(inside, v, 0).astype(int) // _CELL, np.where(inside, u, 0).astype(int) // _CELL
-                hidden = (depth[cell] < z - 0.1 * s.diameters[:, None]) & (np.take_along_axis(shares, owner[cell], 1) < 0.4)
-                seen.append(inside & ~hidden)
-            tallies.append(s.tally(*seen))
-            if s is sightings[0]:
-                claims = self._claims(s, seen[0])
-        shares = claims @ claims.T / (claims.sum(axis=1, keepdims=True) + 1e-6)
-        return cues(tallies), shares, self._distinct(hypotheses)
+    def verify(self, images: Sequence[EdgeImage], hypotheses: Hypotheses) -> Verdicts:
+        height, width = images[0].edges.index.shape
+        cells = (height // CELL + 1) * (width // CELL + 1)
+        if not len(hypotheses):
+            return Verdicts(np.empty(0), [], cells)
+        found = self.examine(images, hypotheses)
+        # The odds against are those that nothing like it is there, plus those that a rival is.
+        log_odds = -np.logaddexp(-PRESENCE_BIAS - found.weighed(PRESENCE), -found.lead(MERIT))
+        return Verdicts(np.logaddexp(log_odds, _DOUBT), found.claims, cells)
 
-    def _claims(self, sighting, seen):
-        points = sighting.image.edges.points.astype(np.int64) // _CELL
-        _, cells = np.unique(points[:, 1] * 65536 + points[:, 0], return_inverse=True)
-        owners, samples = np.nonzero(seen & (sighting.matched >= 0))
-        claims = np.zeros((len(seen), cells.max(initial=0) + 1), np.float32)
-        claims[owners, cells[sighting.matched[owners, samples]]] = 1
-        return claims
+    def examine(self, images: Sequence[EdgeImage], hypotheses: Hypotheses) -> Findings:
+        """Look twice: the parts that are sure at first sight then excuse whatever they hide of the others."""
+        sightings = [Sighting(image, self._edges, self._plains, hypotheses) for image in images]
+        nothing = np.empty(0, np.int64), np.zeros((len(hypotheses), len(hypotheses)), bool)
+        tallies, claims = zip(*(sighting.tally(*nothing) for sighting in sightings), strict=True)
+        first_sight, shares = cues(tallies), _shares(claims[0])
+        front: list[int] = []
+        sure = np.flatnonzero(_weighed(first_sight, PRESENCE) + PRESENCE_BIAS > 0)
+        for index in sure[np.argsort(-_weighed(first_sight, MERIT)[sure])]:
+            if not np.any(shares[index, front] > _RIVALRY):
+                front.append(index)
+        hiding = np.array(front, np.int64), shares <= _RIVALRY
+        tallies, claims = zip(*(sighting.tally(*hiding) for sighting in sightings), strict=True)
+        rivals = (shares > _RIVALRY) & self._distinct(hypotheses)
+        return Findings(cues(tallies), rivals, [np.unique(cells[cells >= 0]) for cells in claims[0]])
 
     def _distinct(self, hypotheses: Hypotheses) -> Array:
         """Which pairs of poses differ by more than a symmetry."""
         distinct = np.ones((len(hypotheses), len(hypotheses)), bool)
-        for index in np.unique(hypotheses.objects):
+        for index in np.flatnonzero(np.bincount(hypotheses.objects)):
             chosen = np.flatnonzero(hypotheses.objects == index)
             copies = hypotheses.frame_from_model[chosen, None] @ self._symmetries[index]
-            places = (copies[..., :3, :] * (0.35, 0.35, 0.35, 1 / self._diameters[index])).reshape(len(chosen), -1, 12)
+            scales = [LEVER / np.sqrt(2)] * 3 + [1 / self._diameters[index]]
+            places = (copies[..., :3, :] * scales).reshape(len(chosen), -1, 12)
             apart = cdist(places[:, 0], places.reshape(-1, 12)).reshape(len(chosen), len(chosen), -1).min(axis=2)
-            distinct[np.ix_(chosen, chosen)] = apart > _SAME
+            distinct[chosen[:, None], chosen] = apart > _SAME
         return distinct
-from scipy.spatial.distance import cdist
 
 
-def _verify(self, images, hypotheses):
-    c, shares, distinct = self.examine(images, hypotheses)
-    merit = c["overall"] - 0.5 * c["unexplained"] - 0.3 * c["hidden"]
-    claims = self._claims(s := Sighting(images[0], self._edges, self._plains, hypotheses), s.edges_inside)
-    return Verdicts(20 * (merit - 0.3), [np.flatnonzero(each) for each in claims], claims.shape[1])
-
-
-Verifier.verify = _verify
+def _shares(claims: Array) -> Array:
+    """Of the cells that the row's pose claims, the share that the column's claims too."""
+    poses, samples = np.nonzero(claims >= 0)
+    cells, numbers = np.unique(claims[poses, samples], return_inverse=True)
+    table = np.zeros((len(claims), len(cells)), np.float32)
+    table[poses, numbers] = 1
+    return table @ table.T / np.maximum(table.sum(axis=1, keepdims=True), 1)
