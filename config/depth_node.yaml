@@ -56,7 +56,7 @@
 
     # Largest distance within a signature, in lengths of the object.
     # Allowed: a number from 0.2 up to 1.
-    sps.reach: 0.45
+    sps.reach: 0.6
 
     # Rendered views that a network is trained on.
     # Allowed: a whole number from 20 up to 10000.

@@ -42,7 +42,7 @@ class Outputs:
         if self._boundaries and self._features and "boundaries" in result.extras:
             from objrec_ros.nodes.boundary_display import boundary_cloud, feature_markers
 
-            header = messages.header(result.stamp_ns, sensor_frame)
+            header = messages.header(result.extras.get("searched_stamp_ns", result.stamp_ns), sensor_frame)
             if self._boundaries.get_subscription_count():
                 self._boundaries.publish(boundary_cloud(header, result.extras["boundaries"]))
             if self._features.get_subscription_count():
