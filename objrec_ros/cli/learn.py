@@ -91,7 +91,7 @@ def _read(name: str, path: Path, units: str | None, viewpoint: Any) -> "KnownObj
     from objrec_ros.library.known import KnownObject
 
     if path.is_dir():
-        from objrec_ros.appearance.samples import read_folder
+        from objrec_ros.sample_folders import read_folder
 
         return KnownObject(name, pictures=read_folder(path))
     from objrec_ros.geometry.mesh_files import read_mesh

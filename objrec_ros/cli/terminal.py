@@ -45,7 +45,9 @@ def progress_bar(description: str, total: float | None) -> Iterator[Callable[[fl
     from rich.markup import escape
     from rich.progress import Progress
 
-    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
+    with Progress(
+        console=Console(stderr=True, soft_wrap=True), transient=True, redirect_stdout=sys.stdout.isatty()
+    ) as bar:
         task = bar.add_task(escape(printable(description)), total=total)
         yield lambda done: bar.update(task, completed=done)
 

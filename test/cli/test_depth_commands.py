@@ -203,3 +203,15 @@ def test_the_examples_of_the_python_api_run(world, tmp_path, monkeypatch, capsys
     cv2.imwrite("depth.png", np.round(world.view.pixels * 1000).astype(np.uint16))
     exec("\n".join(re.findall("```python\n(.*?)```", page.read_text(), re.DOTALL)), {})
     assert capsys.readouterr().out.count("bracket") == 3 and Path("overlay.png").exists()
+
+
+def test_a_mesh_of_twelve_triangles(tmp_path):
+    rng, carton = np.random.default_rng(0), box(0.16, 0.1, 0.06)
+    mesh = write_ply(tmp_path / "carton.ply", carton.vertices, carton.triangles)
+    assert objrec("learn", mesh, "--library", tmp_path / "library").status == 0
+    scene = table_scene([carton], rng, elevation=0.7)
+    write_frames(tmp_path / "bag", [Frame(depth_view(scene, rng), stamp_ns=1)])
+    (found,) = objrec("detect", tmp_path / "bag", "--library", tmp_path / "library", "--json").lines[0]["objects"]
+    ours = transform(from_quaternion(found["position"], found["orientation"]), carton.vertices)
+    true = transform(scene.camera_from_object[0], carton.vertices)
+    assert np.linalg.norm(ours[:, None] - true, axis=-1).min(axis=0).max() < 0.005
