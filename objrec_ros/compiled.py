@@ -21,8 +21,17 @@ _pool = ThreadPoolExecutor(THREADS, "objrec", _alone.set, (True,))
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile on first use and cache on disk. Infinities and NaN keep their meaning."""
+    return _compile(function)
+
+
+def lean_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A kernel that makes no array, and so need not count references: that costs more than a small kernel's work."""
+    return _compile(function, _nrt=False)
+
+
+def _compile(function: Callable[..., Any], **options: bool) -> Callable[..., Any]:
     relaxed = {"contract", "reassoc", "arcp", "nsz", "afn"}
-    return numba.njit(cache=True, nogil=True, fastmath=relaxed, error_model="numpy")(function)
+    return numba.njit(cache=True, nogil=True, fastmath=relaxed, error_model="numpy", **options)(function)
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from objrec_ros.geometry.mesh import Mesh
 from objrec_ros.geometry.poses import inverse
 from objrec_ros.library.known import KnownObject
 from objrec_ros.simulation.parts import random_shape
-from objrec_ros.simulation.render import _correlated, depth_view
+from objrec_ros.simulation.render import correlated_noise, depth_view
 from objrec_ros.simulation.scenes import table_scene
 from objrec_ros.simulation.solids import box, placed
 
@@ -92,7 +92,7 @@ def _with_board(surroundings: Sequence[Mesh], rng: Generator) -> tuple[Mesh, ...
 
 
 def _field(rng: Generator, grain: float) -> Array:
-    return _correlated(rng, (480, 640), grain)
+    return correlated_noise(rng, (480, 640), grain)
 
 
 def _with_dents(depth: Array, owners: Array, objects: int, error: float, rng: Generator) -> Array:

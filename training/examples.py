@@ -26,27 +26,37 @@ class Examples:
     right: Array
 
 
-def examples(shapes: Sequence[KnownObject], case: Case) -> tuple[Examples, Examples]:
+@dataclass(frozen=True)
+class Finalists:
+    """What a search hands to the verifier."""
+
+    hypotheses: Hypotheses
+    cues: Array
+    claims: list[Array]
+    right: Array  # masks; some poses are neither
+    wrong: Array
+    twin: Array  # of the truth, with nearly the same surface
+
+
+def examples(shapes: Sequence[KnownObject], case: Case) -> tuple[Examples, Finalists]:
     """For the ranker, and for the verifier."""
     objects, settings = [shapes[index] for index in case.library], Settings()
     evidence, duplicates = DepthSense(objects, settings).observe(case.frame), Duplicates(objects)
     assert evidence is not None
     hypotheses, ranked = SpinProposer(objects, settings).propose(evidence), []
     for stage in evidence.stages:
-        right, wrong = _judged(objects, case, hypotheses, 1 + stage.coarseness)
+        right, wrong, _ = map(np.flatnonzero, _judged(objects, case, hypotheses, 1 + stage.coarseness))
         chosen = np.concatenate([right[:: 1 + len(right) // 30], wrong[:: 1 + len(wrong) // _WRONG_KEPT]])
         ranked.append(Examples(evidence.tally(hypotheses[chosen], stage.coarseness)[2], np.isin(chosen, right)))
         hypotheses = refine(hypotheses, [evidence], [stage], duplicates)
-    right, wrong = _judged(objects, case, hypotheses, 1)
-    chosen = np.concatenate([right, wrong])
-    return joined(ranked), Examples(evidence.cues(hypotheses[chosen])[0], np.isin(chosen, right))
+    return joined(ranked), Finalists(hypotheses, *evidence.cues(hypotheses), *_judged(objects, case, hypotheses, 1))
 
 
 def joined(batches: Sequence[Examples]) -> Examples:
     return Examples(np.vstack([each.inputs for each in batches]), np.concatenate([each.right for each in batches]))
 
 
-def _judged(objects: Sequence[KnownObject], case: Case, hypotheses: Hypotheses, leniency: float) -> tuple[Array, Array]:
+def _judged(objects: Sequence[KnownObject], case: Case, hypotheses: Hypotheses, leniency: float) -> tuple[Array, ...]:
     errors = np.full((2, len(hypotheses)), np.inf)
     for index, truth in zip(case.truth.objects, case.truth.frame_from_model, strict=True):
         apart = np.linalg.norm(hypotheses.frame_from_model[:, :3, 3] - truth[:3, 3], axis=1)
@@ -55,4 +65,5 @@ def _judged(objects: Sequence[KnownObject], case: Case, hypotheses: Hypotheses, 
             found = pose_errors(objects[index], hypotheses.frame_from_model[near], truth)
             errors[:, near] = np.minimum(errors[:, near], found)
     farthest, surfaces = errors / leniency
-    return np.flatnonzero(farthest < _RIGHT), np.flatnonzero((farthest > _WRONG) & (surfaces > _SAME_SURFACE))
+    off, same_surface = farthest > _WRONG, surfaces < _SAME_SURFACE
+    return farthest < _RIGHT, off & ~same_surface, off & same_surface

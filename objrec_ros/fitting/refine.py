@@ -1,6 +1,7 @@
 """The one optimiser: damped Gauss-Newton over the residuals of every kind of evidence."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -31,7 +32,7 @@ def descend(
     hypotheses: Hypotheses, evidence: Sequence[Evidence], stage: Stage, diameters: Array
 ) -> tuple[Hypotheses, Linearised]:
     """Take a stage's steps, keeping every hypothesis in its place."""
-    hypotheses = Hypotheses(hypotheses.objects, hypotheses.frame_from_model.copy())
+    hypotheses = replace(hypotheses, frame_from_model=hypotheses.frame_from_model.copy())
     for _ in range(stage.steps):
         fit = linearise(hypotheses, evidence, stage.coarseness)
         _step(hypotheses.frame_from_model, fit.hessians, fit.gradients, diameters[hypotheses.objects])

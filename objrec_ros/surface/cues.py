@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from objrec_ros.arrays import Array, Pose
-from objrec_ros.compiled import kernel
+from objrec_ros.compiled import kernel, lean_kernel
 from objrec_ros.geometry.zbuffer import project_vertices, rasterise
 from objrec_ros.surface.grid import Grid, fit_normals
 from objrec_ros.surface.icp import tolerance
@@ -23,7 +23,9 @@ COVERED_AT_EDGE, DRIFTS_IN_FRONT, DRIFTS_BEHIND = range(20, 23)
 NORMAL_SPREAD, NORMAL_VOLUME, RELIEF, RELIEF_MATCH, RELIEF_UNEXPLAINED = range(23, 28)
 # The plane around the object, and the sizes that say what to expect.
 HAS_PLANE, SUNK, AFLOAT, READINGS, TOLERANCE, NOISE, CELL = range(28, 35)
-CUES = 35
+# Where the sensed edge lies from the model's, in cells; residuals that noise does not explain; the matched part's size.
+EDGE_OFFSET, EDGE_SCATTER, EDGE_FOUND, NEAR_COVARIANCE, FAR_COVARIANCE, MATCHED_AREA, MATCHED_WIDTH = range(35, 42)
+CUES = 42
 
 _WINDOW = 48  # cells across the rendered model, at most
 _MARGIN = 4
@@ -55,7 +57,9 @@ def measure_cues(
     window = _render(grid, regions.labels, vertices, triangles, pose)
     z = max(pose[2, 3], 0.5 * diameter)
     close, cell = tolerance(grid, z, diameter), z / window.fx
-    states = _compare(window, close, regions.sizes, cues)
+    states, residuals = _compare(window, close, regions.sizes, cues)
+    _compare_edges(window, close + 1.5 * cell, cues)
+    _measure_match(states, residuals, cell / diameter, cues)
     plane = _follow_outlines(window, states, close, cell, len(regions.planes), cues)
     _compare_relief(window, states, cues)
     if plane >= 0:
@@ -110,17 +114,17 @@ def _render(grid: Grid, labels: Array, vertices: Array, triangles: Array, pose: 
     return Window(model, model_normals, depth, normals, own_labels, cells, fx, fy, cx, cy, step)
 
 
-@kernel
+@lean_kernel
 def _dot(first: Array, j: int, i: int, second: Array, v: int, u: int) -> float:
     return first[j, i, 0] * second[v, u, 0] + first[j, i, 1] * second[v, u, 1] + first[j, i, 2] * second[v, u, 2]
 
 
 @kernel
-def _compare(window: Window, close: float, sizes: Array, cues: Array) -> Array:
-    """Each cell's state, and the cues that come from single cells."""
+def _compare(window: Window, close: float, sizes: Array, cues: Array) -> tuple[Array, Array]:
+    """Each cell's state and residual in tolerances, and the cues that come from single cells."""
     model, depth, normals = window.model, window.depth, window.model_normals
     states, total, scatter = np.zeros(model.shape, np.uint8), 1e-9, np.zeros((3, 3))
-    on_surface = np.zeros(len(sizes), np.int32)
+    on_surface, residuals = np.zeros(len(sizes), np.int32), np.zeros(model.shape, np.float32)
     for v in range(model.shape[0]):
         for u in range(model.shape[1]):
             if model[v, u] == 0:
@@ -132,7 +136,7 @@ def _compare(window: Window, close: float, sizes: Array, cues: Array) -> Array:
                 continue
             x, y = (u - window.cx) / window.fx, (v - window.cy) / window.fy
             facing = max(-(x * normals[v, u, 0] + y * normals[v, u, 1] + normals[v, u, 2]), 0.4)
-            behind = (depth[v, u] - model[v, u]) * facing / close
+            behind = residuals[v, u] = (depth[v, u] - model[v, u]) * facing / close
             if behind < -1:
                 states[v, u] = _IN_FRONT
                 cues[BARELY_COVERED if behind > -2.5 else COVERED] += 1
@@ -167,7 +171,7 @@ def _compare(window: Window, close: float, sizes: Array, cues: Array) -> Array:
     xz, yz = scatter[0, 2] / count, scatter[1, 2] / count
     cues[NORMAL_SPREAD] = max(0.0, xx * yy + yy * zz + zz * xx - xy * xy - xz * xz - yz * yz)
     cues[NORMAL_VOLUME] = max(0.0, xx * yy * zz + 2 * xy * yz * xz - xx * yz * yz - yy * xz * xz - zz * xy * xy)
-    return states
+    return states, residuals
 
 
 @kernel
@@ -203,7 +207,7 @@ def _follow_outlines(window: Window, states: Array, close: float, cell: float, p
     return np.argmax(around) - 1
 
 
-@kernel
+@lean_kernel
 def _beyond(window: Window, row: int, column: int, v: int, u: int, j: int, i: int, close: float, cell: float) -> int:
     """What the readings do from a matched cell to three cells past the outline at (v, u), going along (j, i)."""
     depth, last = window.depth, window.depth[row, column]
@@ -223,7 +227,55 @@ def _beyond(window: Window, row: int, column: int, v: int, u: int, j: int, i: in
     return CREASE if opening < -0.35 else RUNS_ON
 
 
-@kernel
+@lean_kernel
+def _compare_edges(window: Window, jump: float, cues: Array) -> None:
+    """A sensor fattens or erodes an outline evenly, while another shape's outline wanders to both sides."""
+    model, depth = window.model, window.depth
+    edges, found, total, squares = 1e-9, 1e-9, 0.0, 0.0
+    for v in range(_MARGIN, model.shape[0] - _MARGIN):
+        for u in range(_MARGIN, model.shape[1] - _MARGIN):
+            z = model[v, u]
+            if z == 0:
+                continue
+            for j, i in _SIDES:
+                if 0 < model[v + j, u + i] < z + 2 * jump:
+                    continue
+                edges += 1
+                for offset in (0, 1, -1, 2, -2, 3, -3):
+                    inside, outside = (
+                        depth[v + offset * j, u + offset * i],
+                        depth[v + (offset + 1) * j, u + (offset + 1) * i],
+                    )
+                    ends = outside > inside + 0.8 * jump or outside == 0
+                    if ends and abs(inside - z) < jump * (2 + 0.5 * abs(offset)):
+                        found, total, squares = found + 1, total + offset, squares + offset * offset
+                        cues[EDGE_FOUND] += abs(offset) <= 1
+                        break
+    cues[EDGE_OFFSET], cues[EDGE_SCATTER] = total / found, (squares / found - (total / found) ** 2) / 4
+    cues[EDGE_FOUND] /= edges
+
+
+@lean_kernel
+def _measure_match(states: Array, residuals: Array, cell: float, cues: Array) -> None:
+    """`cell` is in diameters."""
+    for cue, lag in ((NEAR_COVARIANCE, 2), (FAR_COVARIANCE, _MARGIN)):
+        pairs = 1e-9
+        for v in range(_MARGIN, states.shape[0] - _MARGIN):
+            for u in range(_MARGIN, states.shape[1] - _MARGIN):
+                for j, i in ((v + lag, u + 0), (v + 0, u + lag)):
+                    both = (states[v, u] == _MATCH) & (states[j, i] == _MATCH)
+                    pairs, cues[cue] = pairs + both, cues[cue] + both * residuals[v, u] * residuals[j, i]
+        cues[cue] /= pairs
+    count, x, y, squares = 1e-9, 0.0, 0.0, 0.0
+    for v in range(states.shape[0]):
+        for u in range(states.shape[1]):
+            if states[v, u] == _MATCH:
+                count, x, y, squares = count + 1, x + u, y + v, squares + u * u + v * v
+    cues[MATCHED_AREA] = count * cell**2
+    cues[MATCHED_WIDTH] = 4 * (squares / count - (x / count) ** 2 - (y / count) ** 2) * cell**2
+
+
+@lean_kernel
 def _compare_relief(window: Window, states: Array, cues: Array) -> None:
     """Correlate how the normals change over three cells, in the model and in the readings."""
     modelled, sensed, shared, count = 1e-9, 1e-9, 0.0, 1e-9

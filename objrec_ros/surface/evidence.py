@@ -14,13 +14,20 @@ from objrec_ros.geometry.poses import inverse
 from objrec_ros.library.known import KnownObject
 from objrec_ros.settings import Settings
 from objrec_ros.surface.cues import CUES, measure_cues
-from objrec_ros.surface.icp import TALLIES, VISIBLE_POINTS, FitModels, linearise_depth
+from objrec_ros.surface.icp import TALLIES, VISIBLE_POINTS, FitModels, linearise_depth, new_work
+from objrec_ros.surface.rivals import Rivalry
 from objrec_ros.surface.scene import Scene
-from objrec_ros.surface.verifier import log_odds, promise
+from objrec_ros.surface.verifier import Verifier, promise
+
+# Coarseness, steps, and the hypotheses that go on.
+_STAGES = ((1.0, 1, 2000), (0.9, 2, 700), (0.5, 3, 220), (0.2, 3, 90), (0.0, 3, 64))
 
 
 class DepthSense:
     def __init__(self, objects: Sequence[KnownObject], settings: Settings) -> None:
+        self.stages: Sequence[Stage] = [
+            Stage(coarseness, steps, max(1, kept // (2 * len(objects))), kept) for coarseness, steps, kept in _STAGES
+        ]
         self.shapes = [known.parts["shape"] for known in objects]
         self.models = FitModels(
             np.stack([known.parts["surface"]["fit_points"] for known in objects]),
@@ -37,21 +44,12 @@ class DepthSense:
 
 
 class DepthEvidence:
-    stages: Sequence[Stage] = (
-        Stage(1.0, 1, 30, 1600),
-        Stage(0.9, 2, 12, 500),
-        Stage(0.5, 3, 4, 160),
-        Stage(0.2, 3, 2, 80),
-        Stage(0.0, 3, 1, 64),
-    )
     warnings: Sequence[str] = ()
 
     def __init__(self, scene: Scene, sense: DepthSense) -> None:
-        self.scene, self._sense = scene, sense
+        self.scene, self._sense, self.stages = scene, sense, sense.stages
         self._camera_from_frame = inverse(scene.frame_from_camera)
         self.extras: dict[str, Any] = {"planes": scene.regions.planes @ self._camera_from_frame}
-        if len(scene.regions.planes):
-            self.extras["support_plane"] = scene.regions.planes[0] @ self._camera_from_frame
 
     def linearise(self, hypotheses: Hypotheses, coarseness: float) -> Linearised:
         hessians, gradients, tallies = self.tally(hypotheses, coarseness)
@@ -66,7 +64,7 @@ class DepthEvidence:
         in_slices(
             lambda part: linearise_depth(
                 scene.grid, scene.regions.labels, self._sense.models, hypotheses.objects[part], poses[part],
-                coarseness, budget, hessians[part], gradients[part], tallies[part],
+                coarseness, budget, hessians[part], gradients[part], tallies[part], new_work(),
             ),
             count,
             1 + 5000 // budget,
@@ -92,4 +90,4 @@ class DepthEvidence:
 
     def verify(self, hypotheses: Hypotheses) -> Verdicts:
         cues, claims = self.cues(hypotheses)
-        return Verdicts(log_odds(cues), claims, self.scene.grid.depth.size)
+        return Verdicts(Verifier.load().log_odds(cues, Rivalry(hypotheses, claims)), claims, self.scene.grid.depth.size)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from objrec_ros.arrays import Array
-from objrec_ros.compiled import kernel
+from objrec_ros.compiled import kernel, lean_kernel
 from objrec_ros.frame import View
 
 _CELLS = 320 * 240
@@ -108,7 +108,7 @@ def fit_normals(depth: Array, fx: float, fy: float, cx: float, cy: float, stride
     return normals
 
 
-@kernel
+@lean_kernel
 def cell_point(grid: Grid, v: int, u: int) -> tuple[float, float, float]:
     z = np.float64(grid.depth[v, u])
     return (u - grid.cx) / grid.fx * z, (v - grid.cy) / grid.fy * z, z

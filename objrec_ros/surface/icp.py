@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from objrec_ros.arrays import Array, Pose
-from objrec_ros.compiled import kernel
+from objrec_ros.compiled import lean_kernel
 from objrec_ros.geometry.poses import unit
-from objrec_ros.surface.grid import Grid, cell_point
+from objrec_ros.surface.grid import Grid
 
 FIT_POINTS = 2000
 VISIBLE_POINTS = 640
@@ -17,7 +17,10 @@ NEAR, AGREED, SEEN_THROUGH, COVERED, BARELY_COVERED, UNDER_PLANE, ON_PLANE, UNRE
 OUTLINE_FREE, OUTLINE_UNREAD, OUTLINE_RUNS_ON, COARSENESS, TOLERANCE = range(9, 14)
 TALLIES = 14
 _FACE_SIDE = 5  # directions of view are the squares on a cube's faces
-_RING = np.array([(1, 0), (-1, 0), (0, 1), (0, -1), (0.7, 0.7), (-0.7, -0.7), (0.7, -0.7), (-0.7, 0.7)])
+# One pose's points lie in rows of one flat array: at fixed offsets, the compiler can vectorise loops over them.
+_ROW = VISIBLE_POINTS
+_X, _Y, _Z, _NX, _NY, _NZ, _U, _V, _DEPTH, _LABEL, _ALIKE, _WEIGHT, _JACOBIAN = range(0, 13 * _ROW, _ROW)
+_RESIDUAL, _ROWS = _JACOBIAN + 6 * _ROW, _JACOBIAN + 7 * _ROW
 
 
 class FitModels(NamedTuple):
@@ -27,13 +30,18 @@ class FitModels(NamedTuple):
     diameters: Array
 
 
+def new_work() -> Array:
+    """Room for `linearise_depth`; each thread needs its own."""
+    return np.zeros(_ROWS, np.float32)
+
+
 def view_directions() -> Array:
     steps = (np.arange(_FACE_SIDE) + 0.5) * 2 / _FACE_SIDE - 1
     faces = [(sign, a, b) for sign in (1, -1) for a in steps for b in steps]
     return unit(np.vstack([np.roll(faces, axis, axis=1) for axis in range(3)]))
 
 
-@kernel
+@lean_kernel
 def _view_index(camera_from_model: Pose) -> int:
     m = camera_from_model
     eye = (
@@ -47,13 +55,13 @@ def _view_index(camera_from_model: Pose) -> int:
     return ((2 * axis + (eye[axis] < 0)) * _FACE_SIDE + a) * _FACE_SIDE + b
 
 
-@kernel
+@lean_kernel
 def tolerance(grid: Grid, z: float, diameter: float) -> float:
     """How far a right pose's surface may lie from the readings: the sensor's noise, and the mesh's own error."""
     return np.sqrt((3 * grid.noise * z * z) ** 2 + (0.018 * diameter) ** 2 + (0.6 * z / grid.fx) ** 2)
 
 
-@kernel
+@lean_kernel
 def linearise_depth(
     grid: Grid,
     labels: Array,
@@ -65,83 +73,147 @@ def linearise_depth(
     hessians: Array,
     gradients: Array,
     tallies: Array,
+    work: Array,
 ) -> None:
-    """Fill the last three arrays, along the camera's axes, from `budget` visible points a pose; `tallies` is zeroed."""
-    rows, columns = grid.depth.shape
-    system = np.empty((7, budget), np.float32)
+    """Fill the normal equations, along the camera's axes, and the zeroed tallies, from `budget` points a pose."""
     for h in range(len(objects)):
-        m, points, diameter = camera_from_model[h], models.points[objects[h]], models.diameters[objects[h]]
-        tx, ty, tz = m[0, 3], m[1, 3], m[2, 3]
-        fine = tolerance(grid, tz, diameter)
-        gate, distance = 1.5 * fine + 0.07 * coarseness * diameter, np.sqrt(tx * tx + ty * ty + tz * tz)
-        close = 1.2 * fine + 0.025 * coarseness * diameter
-        used, total, view = 0, 1e-9, _view_index(m)
-        mean_x, mean_y, mean_z = 0.0, 0.0, 0.0
-        for p in models.visible[objects[h], view, :budget]:
-            if p < 0:
-                break
-            a, b, c = points[p, 3], points[p, 4], points[p, 5]
-            nx, ny = m[0, 0] * a + m[0, 1] * b + m[0, 2] * c, m[1, 0] * a + m[1, 1] * b + m[1, 2] * c
-            nz = m[2, 0] * a + m[2, 1] * b + m[2, 2] * c
-            a, b, c = points[p, 0], points[p, 1], points[p, 2]
-            ox, oy = m[0, 0] * a + m[0, 1] * b + m[0, 2] * c, m[1, 0] * a + m[1, 1] * b + m[1, 2] * c
-            oz = m[2, 0] * a + m[2, 1] * b + m[2, 2] * c
-            x, y, z = ox + tx, oy + ty, oz + tz
-            facing = -(x * nx + y * ny + z * nz) / distance
-            if facing < 0.1 or z < 0.01 * diameter:
-                continue
-            total += facing
-            column, row = x / z * grid.fx + grid.cx + 0.5, y / z * grid.fy + grid.cy + 0.5
-            if not (0 <= column < columns and 0 <= row < rows):
-                continue
-            u, v = int(column), int(row)
-            qx, qy, qz = cell_point(grid, v, u)
-            if qz == 0:
-                tallies[h, UNREAD] += facing
-                continue
-            residual = nx * (x - qx) + ny * (y - qy) + nz * (z - qz)
-            alike = nx * grid.normals[v, u, 0] + ny * grid.normals[v, u, 1] + nz * grid.normals[v, u, 2]
-            if abs(residual) < gate and abs(z - qz) < 2.5 * gate:
-                weight = (1 - (residual / gate) ** 2) * min(1.0, max(0.0, 2.5 * alike - 1)) * min(1.0, 2 * facing)
-                if labels[v, u] < 0:
-                    tallies[h, ON_PLANE] += facing
-                    weight *= 0.3
-                else:
-                    agreed = facing * max(0.0, 1 - (residual / close) ** 2) * max(0.0, 4 * alike - 3)
-                    tallies[h, NEAR] += facing
-                    tallies[h, AGREED] += agreed
-                    mean_x, mean_y, mean_z = mean_x + agreed * nx, mean_y + agreed * ny, mean_z + agreed * nz
-            elif qz > z:
-                # The camera sees through the model here: pull the point sideways, to the nearest surface at its depth.
-                tallies[h, SEEN_THROUGH] += facing
-                nx, ny, residual = _way_to_surface(grid, labels, column, row, z, gate)
-                nz, weight = -(nx * x + ny * y) / z, 0.5 if residual > 0 else 0.0
-            else:
-                tallies[h, UNDER_PLANE if labels[v, u] < 0 else BARELY_COVERED if z - qz < 3 * gate else COVERED] += (
-                    facing
-                )
-                continue
-            weight *= 2.5 / fine
-            for k, term in enumerate((nx, ny, nz, oy * nz - oz * ny, oz * nx - ox * nz, ox * ny - oy * nx, residual)):
-                system[k, used] = weight * term
-            used += 1
-        tallies[h, BEND] = 4 * (tallies[h, AGREED] - np.sqrt(mean_x * mean_x + mean_y * mean_y + mean_z * mean_z))
-        for tally in range(BEND + 1):
-            tallies[h, tally] /= total
-        tallies[h, COARSENESS], tallies[h, TOLERANCE] = coarseness, min(1.0, 10 * fine / diameter)
+        m, diameter, view = camera_from_model[h], models.diameters[objects[h]], _view_index(camera_from_model[h])
+        fine = tolerance(grid, m[2, 3], diameter)
+        gate, close = 1.5 * fine + 0.07 * coarseness * diameter, 1.2 * fine + 0.025 * coarseness * diameter
+        count = _place(grid, models.points[objects[h]], models.visible[objects[h], view], budget, m, work)
+        _read(grid, labels, count, work)
+        _weigh(grid, m, np.float32(gate), np.float32(close), count, work, tallies[h])
+        _pull_overhang(grid, labels, m, gate, count, work)
+        _normal_equations(count, (2.5 / fine) ** 2, work, hessians[h], gradients[h])
         _tally_outline(grid, labels, models.outlines[objects[h], view], m, gate, 0.1 * diameter + fine, tallies[h])
-        for i in range(6):
-            for j in range(i, 7):
-                product = np.float32(0)
-                for k in range(used):
-                    product += system[i, k] * system[j, k]
-                if j == 6:
-                    gradients[h, i] = product
-                else:
-                    hessians[h, i, j] = hessians[h, j, i] = product
+        tallies[h, COARSENESS], tallies[h, TOLERANCE] = coarseness, min(1.0, 10 * fine / diameter)
 
 
-@kernel
+@lean_kernel
+def _place(grid: Grid, points: Array, visible: Array, budget: int, m: Pose, work: Array) -> int:
+    """Turn the visible points into the camera's axes, project them, and count them."""
+    count = 0
+    while count < budget and visible[count] >= 0:
+        for axis in range(6):
+            work[np.uint64(_X + axis * _ROW + count)] = points[np.uint16(visible[count]), axis]
+        count += 1
+    f = np.float32
+    m00, m01, m02, m10, m11, m12 = f(m[0, 0]), f(m[0, 1]), f(m[0, 2]), f(m[1, 0]), f(m[1, 1]), f(m[1, 2])
+    m20, m21, m22, tx, ty, tz = f(m[2, 0]), f(m[2, 1]), f(m[2, 2]), f(m[0, 3]), f(m[1, 3]), f(m[2, 3])
+    for rows in (work[_X:], work[_NX:]):
+        for k in range(count):
+            a, b, c = rows[k], rows[_ROW + k], rows[2 * _ROW + k]
+            rows[k], rows[_ROW + k] = m00 * a + m01 * b + m02 * c, m10 * a + m11 * b + m12 * c
+            rows[2 * _ROW + k] = m20 * a + m21 * b + m22 * c
+    for k in range(count):
+        nearness = f(1) / max(work[_Z + k] + tz, f(1e-6))
+        work[_U + k] = np.floor((work[_X + k] + tx) * nearness * f(grid.fx) + f(grid.cx + 0.5))
+        work[_V + k] = np.floor((work[_Y + k] + ty) * nearness * f(grid.fy) + f(grid.cy + 0.5))
+    return count
+
+
+@lean_kernel
+def _read(grid: Grid, labels: Array, count: int, work: Array) -> None:
+    rows, columns = labels.shape
+    for k in range(count):
+        if 0 <= work[_U + k] < columns and 0 <= work[_V + k] < rows:
+            v, u = np.uint32(work[_V + k]), np.uint32(work[_U + k])
+            normals = grid.normals
+            work[_DEPTH + k], work[_LABEL + k] = grid.depth[v, u], labels[v, u]
+            work[_ALIKE + k] = (
+                work[_NX + k] * normals[v, u, 0] + work[_NY + k] * normals[v, u, 1] + work[_NZ + k] * normals[v, u, 2]
+            )
+        else:
+            work[_DEPTH + k] = 0
+
+
+@lean_kernel
+def _weigh(grid: Grid, m: Pose, gate: float, close: float, count: int, work: Array, tallies: Array) -> None:
+    """Each point's residual and weight, which is negative where the camera sees through the model; and the tallies."""
+    f = np.float32
+    zero, one, tx, ty, tz = f(0), f(1), f(m[0, 3]), f(m[1, 3]), f(m[2, 3])
+    distance = np.sqrt(tx * tx + ty * ty + tz * tz)
+    total = near = agreed = through = covered = barely = under = on_plane = unread = mean_x = mean_y = mean_z = zero
+    for k in range(count):
+        x, y, z, sensed = work[_X + k] + tx, work[_Y + k] + ty, work[_Z + k] + tz, work[_DEPTH + k]
+        nx, ny, nz, alike, plane = work[_NX + k], work[_NY + k], work[_NZ + k], work[_ALIKE + k], work[_LABEL + k] < 0
+        along = x * nx + y * ny + z * nz
+        ray = nx * (work[_U + k] - f(grid.cx)) / f(grid.fx) + ny * (work[_V + k] - f(grid.cy)) / f(grid.fy) + nz
+        residual = along - sensed * ray
+        facing = -along / distance if -along > f(0.1) * distance else zero
+        read = facing if sensed > zero else zero
+        matched = read if (abs(residual) < gate) & (abs(z - sensed) < f(2.5) * gate) else zero
+        behind = read - matched if sensed > z else zero
+        hidden = read - matched - behind
+        own, hidden_by_object = (zero if plane else matched), (zero if plane else hidden)
+        fits = own * max(zero, one - (residual / close) * (residual / close)) * max(zero, f(4) * alike - f(3))
+        just = hidden_by_object if z - sensed < f(3) * gate else zero
+        total, near, agreed, through, unread = (
+            total + facing,
+            near + own,
+            agreed + fits,
+            through + behind,
+            unread + facing - read,
+        )
+        covered, barely = covered + hidden_by_object - just, barely + just
+        under, on_plane = under + hidden - hidden_by_object, on_plane + matched - own
+        mean_x, mean_y, mean_z = mean_x + fits * nx, mean_y + fits * ny, mean_z + fits * nz
+        weight = (one - (residual / gate) * (residual / gate)) * min(one, max(zero, f(2.5) * alike - one))
+        weight *= min(one, f(2) * matched) * (f(0.3) if plane else one)
+        work[_RESIDUAL + k], work[_WEIGHT + k] = residual, -one if behind > zero else weight
+    bend = f(4) * (agreed - np.sqrt(mean_x * mean_x + mean_y * mean_y + mean_z * mean_z))
+    for tally, share in enumerate((near, agreed, through, covered, barely, under, on_plane, unread, bend)):
+        tallies[tally] = share / (total + 1e-9)
+
+
+@lean_kernel
+def _pull_overhang(grid: Grid, labels: Array, m: Pose, gate: float, count: int, work: Array) -> None:
+    """Where the camera sees through the model, pull the point sideways to any surface close by at its depth."""
+    rows, columns = labels.shape
+    radius = max(0.6 * gate * grid.fx / max(m[2, 3], gate), 1.0)
+    straight, slanted = int(radius + 0.5), int(0.7 * radius + 0.5)
+    for k in range(count):
+        if work[_WEIGHT + k] >= 0:
+            continue
+        work[_WEIGHT + k], u, v, z = 0, int(work[_U + k]), int(work[_V + k]), work[_Z + k] + m[2, 3]
+        if not (straight <= u < columns - straight and straight <= v < rows - straight):
+            continue
+        x, y, found = 0, 0, 0
+        for i, j in ((straight, 0), (0, straight), (slanted, slanted), (slanted, -slanted)):
+            for side in (1, -1):
+                row, column = np.uint64(v + side * j), np.uint64(u + side * i)
+                there = (labels[row, column] > 0) & (abs(grid.depth[row, column] - z) < 1.5 * gate)
+                x, y, found = x - there * side * i, y - there * side * j, found + there
+        length = np.sqrt(x * x + y * y)
+        if length > 0.5 * radius:
+            # The more of the ring that lies on the surface, the nearer its edge.
+            work[_NX + k], work[_NY + k] = x / length, y / length
+            work[_NZ + k] = -(x * (u - grid.cx) / grid.fx + y * (v - grid.cy) / grid.fy) / length
+            work[_RESIDUAL + k], work[_WEIGHT + k] = max(0.2, 1.05 - 0.2 * found) * radius * z / grid.fx, 0.5
+
+
+@lean_kernel
+def _normal_equations(count: int, precision: float, work: Array, hessian: Array, gradient: Array) -> None:
+    padded = (count + 31) // 32 * 32
+    for k in range(padded):
+        weight = work[_WEIGHT + k] if k < count else np.float32(0)
+        x, y, z = work[_X + k], work[_Y + k], work[_Z + k]
+        nx, ny, nz = weight * work[_NX + k], weight * work[_NY + k], weight * work[_NZ + k]
+        work[_JACOBIAN + k], work[_JACOBIAN + _ROW + k], work[_JACOBIAN + 2 * _ROW + k] = nx, ny, nz
+        work[_JACOBIAN + 3 * _ROW + k], work[_JACOBIAN + 4 * _ROW + k] = y * nz - z * ny, z * nx - x * nz
+        work[_JACOBIAN + 5 * _ROW + k], work[_RESIDUAL + k] = x * ny - y * nx, weight * work[_RESIDUAL + k]
+    for i in range(6):
+        for j in range(i, 7):
+            product, first, second = np.float32(0), work[_JACOBIAN + i * _ROW :], work[_JACOBIAN + j * _ROW :]
+            for k in range(padded):
+                product += first[k] * second[k]
+            if j == 6:
+                gradient[i] = precision * product
+            else:
+                hessian[i, j] = hessian[j, i] = precision * product
+
+
+@lean_kernel
 def _tally_outline(
     grid: Grid, labels: Array, outline: Array, m: Pose, gate: float, step: float, tallies: Array
 ) -> None:
@@ -159,7 +231,7 @@ def _tally_outline(
             tallies[OUTLINE_RUNS_ON] += 1 / len(outline)
 
 
-@kernel
+@lean_kernel
 def _reading(grid: Grid, labels: Array, m: Pose, a: float, b: float, c: float) -> tuple[float, int, float]:
     """The depth and label sensed along the ray to a point of the model, and that point's own depth."""
     z = m[2, 0] * a + m[2, 1] * b + m[2, 2] * c + m[2, 3]
@@ -168,21 +240,3 @@ def _reading(grid: Grid, labels: Array, m: Pose, a: float, b: float, c: float) -
     if 0 <= column < labels.shape[1] and 0 <= row < labels.shape[0]:
         return np.float64(grid.depth[int(row), int(column)]), np.int64(labels[int(row), int(column)]), z
     return 0.0, 0, z
-
-
-@kernel
-def _way_to_surface(
-    grid: Grid, labels: Array, column: float, row: float, z: float, gate: float
-) -> tuple[float, float, float]:
-    """The direction from the surface out to this place in the image, and the distance; zero if there is none near."""
-    rows, columns = grid.depth.shape
-    for share in (0.5, 1.0):
-        radius, x, y = max(share * gate * grid.fx / z, 2 * share), 0.0, 0.0
-        for k in range(len(_RING)):
-            u, v = int(column + radius * _RING[k, 0]), int(row + radius * _RING[k, 1])
-            if 0 <= u < columns and 0 <= v < rows and labels[v, u] > 0 and abs(grid.depth[v, u] - z) < 1.5 * gate:
-                x, y = x - _RING[k, 0], y - _RING[k, 1]
-        length = np.sqrt(x * x + y * y)
-        if length > 0.5:
-            return x / length, y / length, (0.4 + 0.2 * share) * radius * z / grid.fx
-    return 0.0, 0.0, 0.0

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from objrec_ros.arrays import Array
-from objrec_ros.compiled import kernel
+from objrec_ros.compiled import kernel, lean_kernel
 
 # A point is a float32 row: x, y, z, the normal, the area that it stands for, and the number of its surface.
 AREA, SURFACE, COLUMNS = 6, 7, 8
@@ -97,7 +97,7 @@ def tangents(nx: float, ny: float, nz: float) -> tuple[float, float, float, floa
     return 1 + sign * nx * nx * a, sign * b, -sign * nx, b, sign + ny * ny * a, -1.0 * ny
 
 
-@kernel
+@lean_kernel
 def gather(buckets: Buckets, centre: Array, reach: float, unit: float, near: Array) -> int:
     """Fill `near`, of shape (COLUMNS, MOST_NEIGHBOURS), with the points within `reach` in `centre`'s frame, and
     count them. Lengths are in `unit`s, and the SURFACE row is 1 on the centre's own surface."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from objrec_ros.arrays import Array
-from objrec_ros.compiled import kernel
+from objrec_ros.compiled import kernel, lean_kernel
 from objrec_ros.surface.grid import Grid, cell_point
 
 _MOST_PLANES = 24
@@ -29,7 +29,7 @@ def find_regions(grid: Grid, largest_diameter: float, smallest_diameter: float) 
     return Regions(np.ascontiguousarray(found[:, :4]), labels, _connect(grid, labels))
 
 
-@kernel
+@lean_kernel
 def _on_plane(grid: Grid, v: int, u: int, a: float, b: float, c: float, d: float, slack: float) -> bool:
     x, y, z = cell_point(grid, v, u)
     if z == 0:
@@ -83,7 +83,7 @@ def _grow_planes(grid: Grid, least_extent: float, slack: float) -> Array:
     return found[:total]
 
 
-@kernel
+@lean_kernel
 def _add_moments(grid: Grid, v: int, u: int, moments: Array) -> None:
     x, y, w = (u - grid.cx) / grid.fx, (v - grid.cy) / grid.fy, 1 / np.float64(grid.depth[v, u])
     for k, term in enumerate((1.0, x, y, w, x * x, x * y, y * y, x * w, y * w)):
@@ -119,7 +119,7 @@ def _is_large(grid: Grid, cells: Array, least_extent: float) -> bool:
     return farthest > least_extent**2 and area > 0.12 * least_extent**2
 
 
-@kernel
+@lean_kernel
 def _mark_planes(grid: Grid, found: Array, slack: float, labels: Array) -> None:
     """Within each plane's box in the image, which takes in the islands of table between objects."""
     for k in range(len(found)):
@@ -130,7 +130,7 @@ def _mark_planes(grid: Grid, found: Array, slack: float, labels: Array) -> None:
                     labels[v, u] = -1 - k
 
 
-@kernel
+@lean_kernel
 def _follow_warp(grid: Grid, found: Array, slack: float, labels: Array) -> None:
     """Sensors bend tables, so each plane spreads to level cells beside it that lie a little farther off."""
     rows, columns = labels.shape

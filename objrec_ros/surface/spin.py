@@ -18,7 +18,7 @@ from objrec_ros.surface.spin_index import SpinIndex, cluster
 from objrec_ros.surface.turns import REACH, list_voters, new_voters, search_turns
 
 ALPHAS, BETAS = 8, 16
-_MOST_CENTRES = 2500
+_MOST_CENTRES = 3200
 _CANDIDATES = 20  # model points that each scene point tries
 _DETACHED = 0.4  # the weight of neighbours across a jump in depth, which are often clutter
 

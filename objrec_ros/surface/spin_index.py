@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from objrec_ros.arrays import Array
-from objrec_ros.compiled import in_slices, kernel
+from objrec_ros.compiled import in_slices, kernel, lean_kernel
 
 _COMPONENTS = 32
 _GROUP = 32  # images, side by side in memory so that their correlations vectorise
@@ -56,7 +56,7 @@ def _for_scoring(compressed: Array) -> Array:
     return np.ascontiguousarray(np.swapaxes(np.concatenate([compressed, halves], axis=-1), -1, -2), np.float32)
 
 
-@kernel
+@lean_kernel
 def _score(query: Array, table: Array, scores: Array) -> None:
     for k in range(len(scores)):
         scores[k] = table[_COMPONENTS, k]
@@ -89,7 +89,7 @@ def _match(centred: Array, axes: Array, centres: Array, groups: Array, members: 
         matches[v, found:] = -1
 
 
-@kernel
+@lean_kernel
 def _floor_of_best(scores: Array, wanted: int) -> float:
     """A score that at most `wanted` reach, by bisection: counting vectorises, and sorting does not."""
     low, high = np.float32(-4), np.float32(2)

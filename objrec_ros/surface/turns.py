@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from objrec_ros.arrays import Array, Pose
-from objrec_ros.compiled import in_slices, kernel
+from objrec_ros.compiled import in_slices, kernel, lean_kernel
 from objrec_ros.fitting.hypotheses import Hypotheses
 from objrec_ros.surface.points import COLUMNS, MOST_NEIGHBOURS, Buckets, bucketed, gather, tangents
 
@@ -75,7 +75,7 @@ def _azimuth(x: float, y: float) -> float:
     return half if y >= 0 else 32 - half
 
 
-@kernel
+@lean_kernel
 def list_voters(near: Array, count: int, voters: Array) -> None:
     """Fill one row of `new_voters` from neighbours gathered in units of the sample spacing."""
     listed, due, share = 0, 0.0, min(1.0, _MOST_VOTERS / (0.8 * count + 1))
@@ -122,7 +122,7 @@ def _fill_masks(anchors: Array, buckets: Buckets, spacing: float, masks: Array) 
                         masks[a, (row * REACH + column) * _TILTS + tilt] |= bits
 
 
-@kernel
+@lean_kernel
 def _count_votes(turned: Array, count: int, lanes: Array) -> None:
     """How many of the masks have each bit set. Byte b of lane k counts bit 8b + k."""
     for lane in range(8):
@@ -171,12 +171,12 @@ def _search(
                 _align(centres[c], anchors.points[matched[slot]], turns[slot] * 2 * np.pi / _TURNS, poses[c, slot])
 
 
-@kernel
+@lean_kernel
 def _votes_for(lanes: Array, turn: int) -> int:
     return np.int64(lanes[turn & 7]) >> (turn & 24) & 255
 
 
-@kernel
+@lean_kernel
 def _align(centre: Array, anchor: Array, turn: float, camera_from_model: Pose) -> None:
     """The pose that lays the anchor on the scene point, where model azimuths are the scene's plus `turn`."""
     scene, model = tangents(centre[3], centre[4], centre[5]), tangents(anchor[3], anchor[4], anchor[5])

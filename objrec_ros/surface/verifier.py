@@ -1,11 +1,17 @@
 """Two small networks that judge poses: a rough one between the stages of refinement, and one for the final score."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.special import expit
 
-from objrec_ros.arrays import Array
+from objrec_ros.arrays import Array, Arrays
 from objrec_ros.surface import cues as cue
 from objrec_ros.surface.network import forward, shipped
+from objrec_ros.surface.rivals import Rivalry
+
+_COMPARED = [cue.MATCHED, cue.SQUARED_RESIDUAL, cue.NORMAL_ERROR, cue.RELIEF_MATCH, cue.RUNS_ON, cue.EDGE_FOUND]
+_SIGNED = [cue.RELIEF_MATCH, cue.EDGE_OFFSET]
 
 
 def promise(tallies: Array) -> Array:
@@ -13,16 +19,35 @@ def promise(tallies: Array) -> Array:
     return expit(forward(shipped("ranker"), tallies)[:, 0].astype(float))
 
 
-def log_odds(cues: Array) -> Array:
-    """That each pose is right. A pose that matches next to nothing lies outside what the network has seen."""
-    odds = forward(shipped("verifier"), network_inputs(cues))[:, 0].astype(float)
-    return np.where(cues[:, cue.READINGS] * cues[:, cue.MATCHED] >= 2, odds, np.minimum(odds, -10))
+class Verifier(NamedTuple):
+    alone: Arrays  # log odds from a pose's own cues
+    merit: Arrays  # orders the twins of one place
+    among_rivals: Arrays  # log odds from the cues and the standings
+
+    @classmethod
+    def load(cls) -> "Verifier":
+        return cls(*map(shipped, cls._fields))
+
+    def log_odds(self, cues: Array, rivalry: Rivalry) -> Array:
+        inputs = network_inputs(cues)
+        odds = forward(self.among_rivals, self.with_standings(inputs, rivalry))[:, 0].astype(float)
+        # A pose that matches next to nothing lies outside what the networks have seen.
+        odds = np.where(cues[:, cue.READINGS] * cues[:, cue.MATCHED] >= 2, odds, np.minimum(odds, -10))
+        # Twins that are all believed differ in small features alone, which their merit is made to tell.
+        believed = (rivalry.twins & (odds > 0) & (odds[:, None] > 0)) | np.eye(len(odds), dtype=bool)
+        merit = forward(self.merit, inputs)[:, 0]
+        shortfall = np.where(believed, merit, -np.inf).max(axis=1) - merit
+        return np.where(believed, odds, -np.inf).max(axis=1) - shortfall
+
+    def with_standings(self, inputs: Array, rivalry: Rivalry) -> Array:
+        odds, merit = forward(self.alone, inputs)[:, 0], forward(self.merit, inputs)
+        return np.column_stack([inputs, odds, rivalry.standings(odds, np.hstack([merit, inputs[:, _COMPARED]]))])
 
 
 def network_inputs(cues: Array) -> Array:
     """Roots and logarithms spread out small shares; the limits keep any scene within the range trained on."""
     inputs = np.sqrt(np.clip(cues, 0, 1))
-    inputs[:, cue.RELIEF_MATCH] = cues[:, cue.RELIEF_MATCH]
+    inputs[:, _SIGNED] = cues[:, _SIGNED]
     for column, low, high in (
         (cue.SUNK, 0.3, 8),
         (cue.AFLOAT, 0.5, 8),
