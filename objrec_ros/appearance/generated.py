@@ -37,6 +37,25 @@ def scenery(rng: np.random.Generator, side: int, largest: float) -> Array:
     return np.clip(0.8 * pixels * np.exp(0.3 * waves(0.7 * largest)), 0, 255).astype(np.uint8)
 
 
+def printed_matter(rng: np.random.Generator, side: int) -> Array:
+    """Labels with text, stripes or grain on them: the small regular detail of made things, which blobs lack."""
+    canvas = np.full((side, side), rng.integers(256), np.float32)
+    for extent in np.geomspace(side / 2, side / 8, 36):
+        height, width = np.minimum(extent * np.exp(rng.uniform(-0.5, 0.5, 2)), side).astype(int).tolist()
+        ink, kind, pitch = np.zeros((height, width), np.uint8), rng.random(), int(rng.integers(3, 16))
+        if kind < 0.5:
+            for y in range(pitch + 2, height - 2, pitch + 2):
+                text = "".join(map(chr, rng.integers(60, 123, width * 3 // pitch // 2)))
+                cv2.putText(ink[:, :-3], text, (3, y), cv2.FONT_HERSHEY_SIMPLEX, pitch / 28, (255,), 1, cv2.LINE_AA)
+        elif kind < 0.7:
+            ink[:] = cv2.resize(rng.integers(256, size=(height // pitch + 2, 1), dtype=np.uint8), (width, height))
+        elif kind < 0.9:
+            ink[:] = rng.integers(rng.integers(20, 256), size=ink.shape)
+        y, x, paper = rng.integers(side - height + 1), rng.integers(side - width + 1), rng.uniform(20, 235)
+        canvas[y : y + height, x : x + width] = paper + ink / 255 * (rng.uniform(0, 255) - paper)
+    return cv2.GaussianBlur(canvas, (0, 0), 0.6).astype(np.uint8)
+
+
 def emblem(rng: np.random.Generator, shape: tuple[int, int] = (96, 72)) -> tuple[Array, Array]:
     """The pixels and the mask of a printed card with an irregular outline, bright or dark."""
     height, width = shape

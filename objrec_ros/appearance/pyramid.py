@@ -13,25 +13,25 @@ class Pyramid:
 
     def __init__(self, pixels: Array) -> None:
         self.shape = pixels.shape
-        self._levels = [np.ascontiguousarray(pixels)]
+        self._levels = {0: np.require(pixels, requirements="CW")}  # kernels are compiled for such arrays
 
     def level(self, index: int) -> Array:
-        while len(self._levels) <= index:
-            self._levels.append(cv2.pyrDown(self._levels[-1]))
+        if index not in self._levels:
+            self._levels[index] = cv2.pyrDown(self.level(index - 1))
         return self._levels[index]
 
     def resampled(self, centre: Array, turn: float, spacing: float, size: tuple[int, int]) -> Array:
         """An upright picture of `size` (width, height) round `centre`, its pixels `spacing` apart in the image."""
-        index = int(level_for(spacing))
+        index = level_for(spacing)
         axes = spacing * rotation(turn)
         warp = np.column_stack([axes, centre - axes @ (np.array(size) - 1) / 2]) / 2**index
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         return cv2.warpAffine(self.level(index), warp, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
 
-def level_for(spacing: Array | float) -> Array:
+def level_for(spacing: float) -> int:
     """The level to sample at this spacing without aliasing much."""
-    return np.log2(np.maximum(1.2 * spacing, 1)).astype(int)
+    return int(math.log2(max(1.2 * spacing, 1)))
 
 
 def rotation(turn: float) -> Array:

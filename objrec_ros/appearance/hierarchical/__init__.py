@@ -27,7 +27,7 @@ _MASK_SIDE = 48
 
 
 def recipe(settings: Settings) -> str:
-    return "1"
+    return "2"
 
 
 def learn(known: KnownObject, settings: Settings, progress: Callable[[float], None]) -> Arrays:

@@ -7,35 +7,24 @@ from objrec_ros.appearance.hierarchical.lines import Region, lines_in
 from objrec_ros.appearance.hierarchical.recognition import distributed_plane
 from objrec_ros.appearance.hierarchical.regions import enclosing
 from objrec_ros.appearance.pyramid import Pyramid, centre_of
-from objrec_ros.appearance.samples import box_of
+from objrec_ros.appearance.samples import box_of, with_surroundings
 from objrec_ros.arrays import Array, Arrays
 from objrec_ros.errors import InputError
 from objrec_ros.library.known import Picture
 
 _FEWEST_LINES = 20
-_RIM = 8  # pixels round a crop
 _AROUND = np.array([np.cos(np.arange(32) * np.pi / 16), np.sin(np.arange(32) * np.pi / 16)])
 
 
 def learn_view(picture: Picture) -> Arrays:
     """The cell planes, the radius of the view's region in pixels, and its convex outline in radii."""
-    pixels, box = picture.pixels, np.array(box_of(picture), float)
-    if picture.box is None:
-        pixels, box = _with_rim(pixels), box + np.array([_RIM, _RIM, 0, 0])
-    image, whole = Pyramid(pixels), Region(centre_of(box), float(np.hypot(*box[2:]) / 2))
+    picture = with_surroundings(picture)
+    box = np.array(box_of(picture), float)
+    image, whole = Pyramid(picture.pixels), Region(centre_of(box), float(np.hypot(*box[2:]) / 2))
     region = enclosing(whole.to_image(_lines_in_box(image, whole, box)[:, :2]))
     lines = _lines_in_box(image, region, box)
     outline = lines[(lines[:, :2] @ _AROUND).argmax(axis=0), :2]
     return distributed_plane(lines) | check_plane(lines) | {"radius": np.array(region.radius), "outline": outline}
-
-
-def _with_rim(crop: Array) -> Array:
-    """An object that touches the crop's edge has its outline there, if the background shows what lies beyond."""
-    edge = np.concatenate([crop[0], crop[-1], crop[:, 0], crop[:, -1]])
-    corners = np.median(crop[[0, 0, -1, -1], [0, -1, 0, -1]])
-    if np.mean(np.abs(edge - corners) < 10) < 0.3:
-        return np.pad(crop, _RIM, "edge")
-    return np.pad(crop, _RIM, constant_values=corners)
 
 
 def _lines_in_box(image: Pyramid, region: Region, box: Array) -> Array:

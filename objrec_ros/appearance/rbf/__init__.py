@@ -10,6 +10,7 @@ from objrec_ros.appearance.rbf.published import PublishedSearch, train_as_publis
 from objrec_ros.appearance.rbf.search import Search
 from objrec_ros.appearance.rbf.training import train
 from objrec_ros.arrays import Array, Arrays
+from objrec_ros.compiled import in_slices
 from objrec_ros.frame import Frame
 from objrec_ros.library.known import KnownObject
 from objrec_ros.results import Detection, Result
@@ -19,7 +20,7 @@ _PUBLISHED = "published_"
 
 
 def recipe(settings: Settings) -> str:
-    return "2"
+    return "3"
 
 
 def learn(known: KnownObject, settings: Settings, progress: Callable[[float], None]) -> Arrays:
@@ -48,7 +49,8 @@ class RbfDetector:
 
     def find(self, image: Pyramid, min_score: float) -> tuple[list[Detection], Array]:
         """Each object's detections, which may overlap another's, and the response map of the likeliest object."""
-        answers = [search.find(image) for search in self._searches]
+        shares = in_slices(lambda part: [search.find(image) for search in self._searches[part]], len(self._searches))
+        answers = [answer for share in shares for answer in share]
         found = []
         for name, search, (places, scores, _) in zip(self._names, self._searches, answers, strict=True):
             boxes = search.window.boxes(places)

@@ -5,16 +5,17 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from objrec_ros.appearance.generated import scenery
+from objrec_ros.appearance.generated import clutter, printed_matter, scenery
 from objrec_ros.appearance.pyramid import Pyramid, centre_of
 from objrec_ros.appearance.rbf.patterns import SAMPLES, Window
-from objrec_ros.appearance.samples import box_of
+from objrec_ros.appearance.samples import SAME_GREY, box_of, with_surroundings
 from objrec_ros.arrays import Array
 from objrec_ros.library.known import Picture
 
 _VARIANTS = 256
+_LARGEST = 96  # pixels across an object, beyond which its pictures are shrunk to learn from
 _MOST_SCENES = 16
-_GENERATED_SCENES = 12
+_GENERATED_SCENES = 9  # of each kind
 _MOVED, _COVERED = 0.55, 0.25  # the shares of variants in other surroundings, and partly hidden
 
 
@@ -26,6 +27,9 @@ class Examples:
 
     def __init__(self, pictures: Sequence[Picture], rng: np.random.Generator) -> None:
         self._rng = rng
+        self.shrink = max(float(np.median([np.sqrt(np.prod(box_of(each)[2:])) for each in pictures])) / _LARGEST, 1.0)
+        pictures = [_shrunken(picture, self.shrink) for picture in pictures]
+        whole, pictures = [each for each in pictures if each.box], [with_surroundings(each) for each in pictures]
         boxes = np.array([box_of(picture) for picture in pictures], float)
         sides = np.sqrt(boxes[:, 2:].prod(axis=1))
         self.window = Window(np.median(sides) * np.exp(np.median(np.log(boxes[:, 2:] / sides[:, None]), axis=0)))
@@ -33,16 +37,16 @@ class Examples:
         spacing = self.window.cell / SAMPLES / 1.5
         self._side = 6 * (max(self.window.columns, self.window.rows) + 10)
         self.place = np.array([(self._side - 1) / 2, (self._side - 1) / 2, 0.0, -np.log(spacing)])
-        self._clutter = scenery(rng, 4 * self._side, 40.0)
+        self._clutter = (scenery(rng, 3 * self._side, 40.0), clutter(rng, (3 * self._side,) * 2, 30.0, 2.0))
 
-        self.scenes = self._scenes(pictures)
+        self.scenes = self._scenes(whole)
         self.close_ups: list[Pyramid] = []
         self.vacated: list[Pyramid] = []
         for index, picture in enumerate(pictures):
             step = spacing * np.exp(self.log_scales[index])
             pixels = Pyramid(picture.pixels).resampled(centre_of(boxes[index]), 0.0, step, (self._side, self._side))
             inside = self._box_mask(boxes[index, 2:] / step)
-            outline = inside if picture.box else _without_backdrop(pixels, inside)
+            outline = _without_backdrop(pixels, inside)
             for variant in range(-(-_VARIANTS // len(pictures))):
                 self.close_ups.append(Pyramid(self._varied(pixels, outline) if variant else pixels))
                 if variant % 3 == 0:
@@ -54,9 +58,9 @@ class Examples:
         pixels = shift * self.window.cell * np.exp(self.place[3])
         return self.place + self._rng.uniform(-1, 1, (count, 4)) * (pixels, pixels, turn, log_scale)
 
-    def _scenes(self, pictures: Sequence[Picture]) -> list[Pyramid]:
+    def _scenes(self, whole: Sequence[Picture]) -> list[Pyramid]:
         """The pictures with the object painted out, and generated ones."""
-        whole, scenes = [picture for picture in pictures if picture.box], []
+        scenes = []
         for index in self._rng.permutation(len(whole))[:_MOST_SCENES]:
             pixels = whole[index].pixels.copy()
             for other in whole:
@@ -64,7 +68,8 @@ class Examples:
                     cv2.rectangle(pixels, box_of(other), (self._rng.uniform(30, 220),), cv2.FILLED)
             scenes.append(Pyramid(pixels))
         side = round(48 * self.window.cell)
-        drawn = (scenery(self._rng, 288, largest) for largest in np.geomspace(14, 90, _GENERATED_SCENES))
+        drawn = [scenery(self._rng, 288, largest) for largest in np.geomspace(14, 90, _GENERATED_SCENES)]
+        drawn += [printed_matter(self._rng, 288) for _ in range(_GENERATED_SCENES)]
         return scenes + [Pyramid(cv2.resize(pixels, (side, side))) for pixels in drawn]
 
     def _box_mask(self, size: Array) -> Array:
@@ -73,9 +78,9 @@ class Examples:
 
     def _elsewhere(self) -> Array:
         """A piece of generated clutter, at any contrast down to none."""
-        x, y = self._rng.integers(3 * self._side, size=2)
-        contrast = self._rng.random()
-        piece = self._clutter[y : y + self._side, x : x + self._side]
+        x, y = self._rng.integers(2 * self._side, size=2)
+        contrast = min(self._rng.uniform(0, 1.4), 1)
+        piece = self._clutter[self._rng.integers(2)][y : y + self._side, x : x + self._side]
         return (piece * contrast + self._rng.uniform(0, 255) * (1 - contrast)).astype(np.uint8)
 
     def _varied(self, pixels: Array, outline: Array) -> Array:
@@ -99,12 +104,24 @@ class Examples:
         return np.clip(varied + rng.normal(0, 1.5, varied.shape), 0, 255).astype(np.uint8)
 
 
+def _shrunken(picture: Picture, shrink: float) -> Picture:
+    x, y, width, height = (round(value / shrink) for value in box_of(picture))
+    size = [max(round(side / shrink), 1) for side in picture.pixels.shape[::-1]]
+    pixels = cv2.resize(picture.pixels, size, interpolation=cv2.INTER_AREA)
+    return Picture(pixels, picture.box and (x, y, max(width, 1), max(height, 1)))
+
+
 def _without_backdrop(pixels: Array, inside: Array) -> Array:
-    """The object's mask in a crop: where the rim is of one grey, what has that grey and joins it is left out."""
-    rim = pixels[(inside > 0.5) & (cv2.erode(inside, np.ones((3, 3), np.uint8)) <= 0.5)]
-    backdrop = np.abs(pixels - np.median(rim)) < 10
-    if np.mean(np.abs(rim - np.median(rim)) < 10) < 0.6:
+    """The object's mask: where one grey surrounds the box, what has that grey and joins it is left out."""
+    rim = pixels[(inside == 0) & (cv2.dilate(inside, np.ones((5, 5), np.uint8)) > 0)]
+    if not len(rim) or np.mean(np.abs(rim - np.median(rim)) < SAME_GREY) < 0.6:
         return inside
+    backdrop = np.abs(pixels - np.median(rim)) < SAME_GREY
     _, labels = cv2.connectedComponents((backdrop | (inside <= 0.5)).astype(np.uint8), connectivity=4)
     mask = inside * (labels != labels[0, 0])
-    return mask if mask.sum() > 0.25 * inside.sum() else inside
+    # Eroded, since the outermost pixels are mixed with the backdrop and would leave a halo.
+    return (
+        cv2.erode(mask, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)))
+        if mask.sum() > 0.25 * inside.sum()
+        else inside
+    )

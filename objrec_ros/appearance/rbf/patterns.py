@@ -20,7 +20,7 @@ class Window:
     def __init__(self, size: Array) -> None:
         self.size = size
         self.cell = float(MARGIN * np.sqrt(size.prod()) / CELLS)
-        self.columns, self.rows = np.maximum(np.round(MARGIN * size / self.cell), 3).astype(int).tolist()
+        self.columns, self.rows = np.maximum(np.round(MARGIN * size / self.cell + 1e-6), 3).astype(int).tolist()
         self.size_in_cells = (float(size[0] / self.cell), float(size[1] / self.cell))
         x, y = np.arange(self.columns), np.arange(self.rows)
         at_x, at_y = (each.reshape(-1, 1, 1) for each in np.meshgrid(x[1::2] - 0.5, y[1::2] - 0.5))
@@ -30,10 +30,10 @@ class Window:
     def patterns(self, image: Pyramid, places: Array) -> Array:
         """Per cell: edge strength and polarity in four directions, and brightness; then the wavelets' product."""
         spacings = self.cell / SAMPLES * np.exp(places[:, 3])
-        levels = level_for(spacings)
+        levels = [level_for(spacing) for spacing in spacings.tolist()]
         patches = np.empty((len(places), SAMPLES * self.rows + 2, SAMPLES * self.columns + 2), np.float32)
-        for level in set(levels.tolist()):
-            _sample(image.level(level), 0.5**level, places, spacings, np.flatnonzero(levels == level), patches)
+        for level in set(levels):
+            _sample(image.level(level), 0.5**level, places, spacings, np.equal(levels, level).nonzero()[0], patches)
         edges = np.empty((len(places), self.rows * self.columns * 8), np.float32)
         brightness = np.empty((len(places), self.rows * self.columns), np.float32)
         _describe(patches, edges, brightness)

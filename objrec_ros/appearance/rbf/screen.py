@@ -12,6 +12,7 @@ TURNS = np.arange(16) * 2 * np.pi / 16
 SCALE_STEP = np.log(1.25)
 CHANNELS = 5
 _COARSER = 1.2  # its cells over those of the network
+_BATCH = 384  # views, which then stay in the cache
 _LONGEST_REACH = 6.0  # cells
 
 
@@ -46,11 +47,11 @@ class Screen:
         """x, y, filter, `log_scale` and value of the local maxima within a mask that is stretched over the image."""
         grid, origin, cell = self.shrunken(image, log_scale)
         height, width = (side - 2 * self.radius for side in grid.shape[:2])
-        rows, columns = np.nonzero(cv2.resize(allowed, (width, height), interpolation=cv2.INTER_NEAREST))
-        rows, columns = rows.copy(), columns.copy()
+        mask = cv2.resize(allowed, (width, height), interpolation=cv2.INTER_NEAREST)
+        rows, columns = np.divmod(mask.view(bool).ravel().nonzero()[0], width)
         values = np.empty((len(rows), filters.shape[1]), np.float32)
-        for first in range(0, len(rows), 256):  # so that the views stay in the cache
-            part = slice(first, first + 256)
+        for first in range(0, len(rows), _BATCH):
+            part = slice(first, first + _BATCH)
             np.matmul(self.views(grid, rows[part], columns[part]), filters[:-1], out=values[part])
         peaks = _local_maxima(values, filters[-1], rows, columns, height, width)
         peaks[:, :2], peaks[:, 3] = origin + cell * peaks[:, :2], log_scale
@@ -130,12 +131,10 @@ def _gather(grid: Array, half_rows: Array, rows: Array, columns: Array, views: A
 def _local_maxima(values: Array, biases: Array, rows: Array, columns: Array, height: int, width: int) -> Array:
     """Of the upright filter, and of the best of the others: column, row, filter, a spare entry, and value."""
     maps = np.full((2, height + 2, width + 2), -np.inf, np.float32)
-    turns = np.zeros(len(rows), np.int64)
     for index in range(len(rows)):
         best = np.float32(-np.inf)
         for turn in range(1, len(biases)):
-            if values[index, turn] + biases[turn] > best:
-                best, turns[index] = values[index, turn] + biases[turn], turn
+            best = max(best, values[index, turn] + biases[turn])
         maps[0, rows[index] + 1, columns[index] + 1] = values[index, 0] + biases[0]
         maps[1, rows[index] + 1, columns[index] + 1] = best
     peaks, count = np.empty((2 * len(rows), 5)), 0
@@ -151,6 +150,9 @@ def _local_maxima(values: Array, biases: Array, rows: Array, columns: Array, hei
                     highest = max(highest, maps[turned, y, x])
             if value >= highest:
                 peaks[count, 0], peaks[count, 1] = column, row
-                peaks[count, 2], peaks[count, 4] = turned * turns[index], value
+                peaks[count, 2], peaks[count, 4] = 0, value
+                for turn in range(1, len(biases) if turned else 1):
+                    if values[index, turn] + biases[turn] >= value:
+                        peaks[count, 2] = turn
                 count += 1
     return peaks[:count]

@@ -14,8 +14,9 @@ from objrec_ros.arrays import Array, Arrays
 from objrec_ros.settings.appearance import RbfSettings
 
 ANYWHERE = np.ones((1, 1), np.uint8)
-_EVEN_ODDS = 0.66  # the output that scores 0.5
+_EVEN_ODDS = 0.64  # the output that scores 0.5
 _PLAIN_MATCH = 0.3  # the screen's value
+_MARGIN, _RIVAL = 0.6, -0.1  # a start is needless this far below the best and also below this value
 _STEP = np.array([0.45, 0.45, 0.14, 0.08])  # cells, cells, radians and the logarithm of scale
 _BOTH_WAYS = np.vstack([np.eye(4), -np.eye(4)])
 _STARTS = 16  # upright ones, and as many again at any turn
@@ -54,7 +55,7 @@ class Search:
     def find(self, image: Pyramid) -> tuple[Array, Array, Array]:
         """Places, their scores, and the response map."""
         response = response_map(image, self.window)
-        places = self.starts(image, self._near_peaks(response), _STARTS)
+        places = self.starts(image, self._near_peaks(response), _STARTS, _MARGIN)
         if not len(places):
             return places, np.empty(0), response
         places, values = self._climb(image, places)
@@ -63,20 +64,26 @@ class Search:
     def scores(self, values: Array) -> Array:
         return 1 / (1 + np.exp(-8 * (values - _EVEN_ODDS)))
 
-    def starts(self, image: Pyramid, allowed: Array, count: int) -> Array:
+    def starts(self, image: Pyramid, allowed: Array, count: int, margin: float = np.inf) -> Array:
         """The screen's best local maxima among the `allowed` cells: `count` upright ones and `count` turned ones."""
         filters = np.ascontiguousarray(self.learned["filters"][:, self._turns])
         peaks = np.vstack([self.screen.peaks(image, allowed, filters, log_scale) for log_scale in self.log_scales])
         peaks = peaks[np.argsort(-peaks[:, 4])]
-        # However many instances there are, each plain match gets its start.
+        if len(peaks):  # beside a plain match, what barely responds is no rival
+            peaks = peaks[peaks[:, 4] > min(peaks[0, 4] - margin, _RIVAL)]
+        # Many plain matches mean many instances, and the fainter of them need their starts too.
         groups = peaks[peaks[:, 2] == 0], peaks[peaks[:, 2] > 0]
-        places = np.vstack([group[: max(count, np.sum(group[: 8 * count, 4] > _PLAIN_MATCH)), :4] for group in groups])
+        places = np.vstack(
+            [group[: max(count, 4 * np.sum(group[: 4 * count, 4] > _PLAIN_MATCH)), :4] for group in groups]
+        )
         places[:, 2] = wrapped(TURNS[self._turns[places[:, 2].astype(int)]])
         return self._bounded(places)
 
     def output(self, image: Pyramid, places: Array) -> Array:
-        weights = self.learned["weights"]
-        return self._hidden(self.window.patterns(image, places)) @ weights[:-1] + weights[-1]
+        return self.answers(self.window.patterns(image, places))
+
+    def answers(self, patterns: Array) -> Array:
+        return self._hidden(patterns) @ self.learned["weights"][:-1] + self.learned["weights"][-1]
 
     def step(self, image: Pyramid, places: Array, values: Array, stride: float) -> tuple[Array, Array]:
         """Uphill on the output: to the top of a parabola along each axis, or to the best trial where that is higher."""
@@ -94,11 +101,15 @@ class Search:
     def _climb(self, image: Pyramid, places: Array) -> tuple[Array, Array]:
         """Shorter steps for fewer places: the best few, and each other that stands apart and may yet be an object."""
         values = self.output(image, places)
-        for stride, fewest, slack in ((1.0, 3, 0.2), (0.7, 2, 0.08), (0.4, 1, 0.02)):
+        for stride, rivals, slack in ((1.0, 3, 0.25), (0.7, 2, 0.1), (0.4, 1, 0.03)):
             ranks = values + _UPRIGHT_BONUS * (np.abs(places[:, 2]) < TURNS[1])
-            hopeful = (index for index in best_apart(self.window.boxes(places), ranks, 0.3))
-            kept = sorted({*np.argsort(-ranks)[:fewest], *(i for i in hopeful if values[i] > _EVEN_ODDS - slack)})
-            places, values = self.step(image, places[kept], values[kept], stride)
+            close = (index for index in np.argsort(-ranks)[:rivals] if ranks[index] >= ranks.max() - slack)
+            apart = best_apart(self.window.boxes(places), ranks, 0.3)
+            kept = sorted({*close, *(index for index in apart if values[index] > _EVEN_ODDS - slack)})
+            places, before = places[kept], values[kept]
+            places, values = self.step(image, places, before, stride)
+            if np.all(np.abs(values - _EVEN_ODDS) > 0.25) and stride < 1 and np.all(values - before < 0.03):
+                break  # decided, and all but at the top
         return places, values
 
     def _bounded(self, places: Array) -> Array:

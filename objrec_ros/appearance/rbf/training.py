@@ -49,6 +49,9 @@ def train(pictures: Sequence[Picture], progress: Callable[[float], None]) -> Arr
     mistakes = _unlike(mistakes, wanted, own[0])
     if len(mistakes):
         units.append(_units(mistakes, _OTHER_CLUSTERS // 3, rng))
+    # Samples of a rare look, such as the one picture in shadow, count twice.
+    wanted = np.vstack([wanted, wanted[first.answers(wanted) < 0.6]])
+    learned["size"] = window.size * examples.shrink
     return learned | _network(units, wanted, np.vstack([unwanted, mistakes, mistakes]), rng)
 
 
@@ -82,7 +85,7 @@ def _peak_statistics(examples: Examples) -> Arrays:
             heights.append(height[rows, columns][away.argmin()])
             distances.append(away.min())
     low, high = np.percentile(heights or [0], (10, 100))
-    return {"peak_interval": np.array([low / 4, high * 3]), "peak_reach": np.max(distances or [side]) + 1.5}
+    return {"peak_interval": np.array([low / 4, high * 3]), "peak_reach": np.max(distances or [side]) + 2}
 
 
 def _screen_filters(examples: Examples, search: Search, rng: np.random.Generator) -> Array:
