@@ -22,7 +22,7 @@ PARALLEL = 0.92  # the least cosine between a sample's direction and its edge's
 _CELL = 8  # pixels, of the map of clutter
 _REACH = 1.5  # pixels within which an edge supports a sample
 _COARSEST_REACH = 0.08  # diameters
-_EDGE_ERROR = 0.6  # pixels; more than one edge's own error, as neighbours err together
+_EDGE_ERROR = 1.4  # pixels; more than one edge's own error, as neighbours err together
 
 
 class Traced(IntEnum):

@@ -16,9 +16,9 @@ from objrec_ros.fitting.hypotheses import Hypotheses
 from objrec_ros.library.known import KnownObject
 
 # Logistic weights, which benchmarks/edge_verifier.py fits to simulated scenes and prints.
-PRESENCE = {"outline": 7.0, "inner": 1.9, "worst_half": 5.1, "amount": 2.0, "stray": -3.2}
-PRESENCE_BIAS = -15.4
-MERIT = {"found": 8.7, "amount": 4.1, "stray": -2.7}
+PRESENCE = {"outline": 7.69, "inner": 2.69, "worst_half": 4.95, "amount": 2.14, "stray": -3.52}
+PRESENCE_BIAS = -16.54
+MERIT = {"found": 10.1, "amount": 3.41, "stray": -4.09}
 
 _RIVALRY = 0.4  # of a pose's edges, which a rival claims too
 _SAME = 0.14  # diameters within which two poses are one answer
