@@ -14,7 +14,7 @@ from objrec_ros.arrays import Array, Arrays
 from objrec_ros.settings.appearance import RbfSettings
 
 ANYWHERE = np.ones((1, 1), np.uint8)
-_EVEN_ODDS = 0.64  # the output that scores 0.5
+_EVEN_ODDS = 0.66  # the output that scores 0.5
 _PLAIN_MATCH = 0.3  # the screen's value
 _MARGIN, _RIVAL = 0.6, -0.1  # a start is needless this far below the best and also below this value
 _STEP = np.array([0.45, 0.45, 0.14, 0.08])  # cells, cells, radians and the logarithm of scale
