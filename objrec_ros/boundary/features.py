@@ -117,12 +117,12 @@ def _meetings(lines: Array, focal: float, depth_tolerance: float) -> Array:
             u, v = lines[b, 0, 0] - lines[a, 0, 0], lines[b, 0, 1] - lines[a, 0, 1]
             s, t = (u * bv - v * bu) / cross, (u * av - v * au) / cross
             a_gap, b_gap = abs(s - 0.5) - 0.5, abs(t - 0.5) - 0.5
-            if max(a_gap, b_gap) > 1.2 or min(a_gap, b_gap) < -0.35:
+            if max(a_gap, b_gap) > 2.0 or min(a_gap, b_gap) < -0.35:
                 continue
             a_nearness = lines[a, 0, 2] + s * (lines[a, 1, 2] - lines[a, 0, 2])
             b_nearness = lines[b, 0, 2] + t * (lines[b, 1, 2] - lines[b, 0, 2])
             nearness = (a_nearness * a_length + b_nearness * b_length) / (a_length + b_length)
-            if abs(a_nearness - b_nearness) * focal >= nearness * (depth_tolerance + 0.1 * (a_length + b_length)):
+            if abs(a_nearness - b_nearness) * focal >= nearness * (depth_tolerance + 0.2 * (a_length + b_length)):
                 continue
             a_sign, b_sign = 1.0 if s < 0.5 else -1.0, 1.0 if t < 0.5 else -1.0
             first, row = 0 if cross * a_sign * b_sign > 0 else 1, found[count]

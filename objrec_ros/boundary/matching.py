@@ -149,7 +149,7 @@ def _pair_vertices(seen: Array, pixels: Array, depth_noise: float, learned: Arra
                 shared = min(stop, learned[m, STOP + line]) - max(start, learned[m, START + line])
                 alike &= abs(seen[s, ELEVATION + line] - learned[m, ELEVATION + line]) < slack[line]
                 alike &= shared > 0.6 * (stop - start)
-                alike &= shared > 0.3 * (learned[m, STOP + line] - learned[m, START + line])
+                alike &= shared > 0.18 * (learned[m, STOP + line] - learned[m, START + line])
             if alike:
                 matches[count, 0], matches[count, 1], matches[count, 2] = s, m, 0
                 count += 1

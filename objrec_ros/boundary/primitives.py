@@ -16,7 +16,7 @@ from objrec_ros.geometry.poses import unit
 # Lengths are in pixels.
 _SHORTEST_LINE = 8
 _LINE_ERROR = 0.28  # root mean square
-_LONGEST_GAP = 12.0  # that a line bridges
+_LONGEST_GAP = 30.0  # that a line bridges
 _SHORTEST_ARC = 16
 _ARC_ERROR = 0.3
 _ARC_SAMPLES = 16
