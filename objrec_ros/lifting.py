@@ -132,7 +132,7 @@ def _object_points(points: Array, pixels: Array, labels: Array, box: Array, came
     offsets = _offsets(pixels, box)
     middle = offsets < 0.6
     # With the middle mostly unread, as on glass, what is left of it is background.
-    cell_area = np.median(np.abs(np.diff(pixels[:, 0]))) ** 2 if len(pixels) > 1 else 0.0
+    cell_area = np.median(np.sum(np.diff(pixels[:5000], axis=0) ** 2, axis=1)) if len(pixels) > 1 else 0.0
     if middle.sum() * cell_area < 0.3 * 0.6**2 * box[2:].prod():
         return np.empty((0, 3))
     surfaces, counts = np.unique(labels[middle], return_counts=True)

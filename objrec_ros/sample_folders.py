@@ -3,6 +3,7 @@
 import csv
 import re
 from pathlib import Path
+from unicodedata import normalize
 
 from objrec_ros.appearance.samples import SMALLEST_SIDE, boxed
 from objrec_ros.arrays import Array
@@ -39,36 +40,42 @@ def _natural_order(file: Path) -> str:
 def _read_table(table: Path) -> tuple[Picture, ...]:
     try:
         with table.open(encoding="utf-8-sig", newline="") as text:
-            reader = csv.reader(text, skipinitialspace=True)
-            rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader if "".join(row).strip()]
+            lines = text.readlines()
+        delimiter = max(",;\t", key=next((line for line in lines if line.strip()), "").count)
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+        rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader if "".join(row).strip()]
     except (OSError, UnicodeError, csv.Error) as error:
         raise InputError(f'{table} cannot be read: {error}. Save it as "CSV UTF-8".') from error
     header = [name.lower() for name in rows[0][1]] if rows else []
     if any(header.count(name) != 1 for name in COLUMNS):
         raise InputError(
-            f"{table} must begin with the header {','.join(COLUMNS)}, separated by commas, "
-            f'but begins with {",".join(header)!r}. Save it as "CSV UTF-8 (comma delimited)", with no title.'
+            f"{table} must begin with the header {','.join(COLUMNS)}, "
+            f"but begins with {','.join(header)!r}. Leave no title above it."
         )
     if len(rows) == 1:
         raise InputError(f"{table} lists no boxes. Add a row for each picture, or remove it if the pictures are crops.")
     pictures = []
     for line, row in rows[1:]:
         try:
-            pictures.append(_read_row(table.parent, header, row))
+            pictures.append(_read_row(table.parent, header, row, decimal_mark="." if delimiter == "," else ","))
         except InputError as error:
             raise InputError(f"{table}, line {line}: {error}") from error
     return tuple(pictures)
 
 
-def _read_row(folder: Path, header: list[str], row: list[str]) -> Picture:
+def _read_row(folder: Path, header: list[str], row: list[str], decimal_mark: str) -> Picture:
     if any(row[len(header) :]) or len(row) <= max(map(header.index, COLUMNS)):
         raise InputError(f"{len(row)} values stand under {len(header)} headings. Give one each, with decimal points.")
     name, *numbers = (row[header.index(column)] for column in COLUMNS)
     try:
-        box = [float(number) for number in numbers]
+        box = [float(number.replace(decimal_mark, ".")) for number in numbers]
     except ValueError:
         raise InputError(f"x, y, w and h must be plain numbers with decimal points, but are {numbers}.") from None
-    return boxed(_read_pixels(folder / name.replace("\\", "/")), box)
+    if not name:
+        raise InputError("The file's name is missing.")
+    # Windows and macOS spell the same path differently.
+    spellings = [folder / normalize(form, name).replace("\\", "/") for form in ("NFC", "NFD")]
+    return boxed(_read_pixels(max(spellings, key=Path.is_file)), box)
 
 
 def _read_crop(file: Path) -> Picture:

@@ -21,6 +21,8 @@ def folder(tmp_path):
     "saved",
     [
         CLEAN.encode(),
+        CLEAN.replace(",", ";").replace("30.2", "30,2").encode(),
+        CLEAN.replace(",", "\t").replace("é", "e\u0301").encode(),
         CLEAN.replace("\n", "\r\n").replace("/", "\\").encode("utf-8-sig"),
         CLEAN.replace("file,x,y,w,h", "File, X, Y, W, H ").encode(),
         (",,,,\n" + CLEAN.replace("\n", ",,\n") + "\n,,,,\n").encode(),
@@ -37,7 +39,6 @@ def test_boxes_as_people_save_them(folder, saved):
 @pytest.mark.parametrize(
     ("saved", "cause"),
     [
-        (CLEAN.replace(",", ";").encode(), "separated by commas"),
         (("My boxes\n" + CLEAN).encode(), "no title"),
         (CLEAN.encode("utf-16"), "CSV UTF-8"),
         (CLEAN.encode("cp1252"), "CSV UTF-8"),
