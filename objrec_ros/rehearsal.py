@@ -6,7 +6,7 @@ from scipy.spatial.transform import Rotation
 from objrec_ros.frame import Frame, View
 from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.mesh import Mesh
-from objrec_ros.geometry.poses import inverse, make_pose
+from objrec_ros.geometry.poses import inverse, look_at, make_pose
 from objrec_ros.geometry.rendering import render_depth, shading
 from objrec_ros.library.known import KnownObject
 from objrec_ros.settings import Settings
@@ -20,10 +20,10 @@ def rehearsal_frame(known: KnownObject, settings: Settings) -> Frame:
     distance = max(min(5 * diameter, 0.7 * settings.stereo.far or np.inf), 1.5 * settings.stereo.near, 2 * diameter)
     focal = 110 * distance / diameter
     camera = Camera(320, 240, focal, focal, 159.5, 119.5)
-    turn = Rotation.from_rotvec((0.7, 0.5, 0.2))
+    turn = Rotation.from_rotvec((0.7, 0.5, 0.2)).as_matrix()
     if known.mesh is not None and known.mesh.one_sided:
-        turn = Rotation.align_vectors([(0, 0, -1)], [mesh.areas @ mesh.face_normals])[0]
-    frame_from_model = make_pose(turn.as_matrix(), (0, 0, distance))
+        turn = look_at(mesh.areas @ mesh.face_normals, (0, 0, 0))[:3, :3].T
+    frame_from_model = make_pose(turn, (0, 0, distance))
     images = []
     for origin in np.array([(0, 0, 0), (0.4, 0, 0), (0, -0.4, 0)]) * diameter:
         frame_from_camera = make_pose(translation=origin)
