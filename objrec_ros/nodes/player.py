@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import rclpy
 from rclpy.duration import Duration
+from rclpy.exceptions import InvalidTopicNameException
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 from rosgraph_msgs.msg import Clock
@@ -55,7 +56,10 @@ class Player:
                 _log.warning(f"{name} is left out: {topic.type} is not installed")
                 continue
             quality = LATCHED_TRANSFORMS if name.endswith("tf_static") else LATCHED if name.endswith("models") else 10
-            self._publishers[name] = node.create_publisher(kind, name, quality)
+            try:
+                self._publishers[name] = node.create_publisher(kind, name, quality)
+            except InvalidTopicNameException:
+                _log.warning(f"{name} is left out: ROS 2 does not allow that name")
 
     def wait_for_subscribers(self, seconds: float) -> None:
         """Until some have come and no more are coming, or the time is up."""
@@ -95,16 +99,17 @@ class Player:
         self._clock.publish(clock)
 
 
-def as_ros_message(value: Any) -> Any:
+def as_ros_message(value: Any, field_type: str = "") -> Any:
     """One of rosbags' messages as rclpy's. ROS 1 has some more fields, and some in upper case."""
     if isinstance(value, list):
         return [as_ros_message(item) for item in value]
     if hasattr(value, "__msgtype__"):
         kind = message_class(_RENAMED.get(value.__msgtype__, value.__msgtype__))
         found = {name.lower(): getattr(value, name) for name in value.__dataclass_fields__}
-        return kind(
-            **{name: as_ros_message(found[name]) for name in kind.get_fields_and_field_types() if name in found}
-        )
+        fields = kind.get_fields_and_field_types()
+        return kind(**{name: as_ros_message(found[name], fields[name]) for name in fields if name in found})
+    if field_type == "octet":
+        return bytes([value % 256])
     if isinstance(value, np.ndarray):
         return array("B", value.tobytes()) if value.dtype == np.uint8 else value.tolist()
     return value

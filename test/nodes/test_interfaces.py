@@ -13,6 +13,7 @@ from objrec_ros.geometry.poses import make_pose
 from objrec_ros.library.store import Library
 from objrec_ros.messages import ResultMessages, definitions
 from objrec_ros.nodes.base import message_class
+from objrec_ros.nodes.player import as_ros_message
 from objrec_ros.results import Detection, Grasp, Result
 
 # Those of the real packages. Equal hashes mean equal names, types and order in every nested field.
@@ -48,3 +49,13 @@ def test_messages_written_without_ros_are_read_by_ros(library):
     ]:
         message = build(plain)
         assert deserialize_message(bytes(store.serialize_cdr(message, message.__msgtype__)), kind) == build(real)
+
+
+def test_a_ros1_calibration_is_played_as_ros2():
+    types = get_typestore(Stores.ROS1_NOETIC).types
+    header = types["std_msgs/msg/Header"](7, types["builtin_interfaces/msg/Time"](3, 4), "eye")
+    roi = types["sensor_msgs/msg/RegionOfInterest"](0, 0, 0, 0, False)
+    numbers = np.zeros(5), np.arange(9.0), np.zeros(9), np.ones(12)
+    info = as_ros_message(types["sensor_msgs/msg/CameraInfo"](header, 480, 640, "plumb_bob", *numbers, 0, 0, roi))
+    assert (info.header.frame_id, info.header.stamp.nanosec, info.width) == ("eye", 4, 640)
+    assert list(info.k) == list(range(9)) and len(info.d) == 5
