@@ -1,10 +1,12 @@
 """Steady ids and poses at the camera's rate: every frame is refined, and now and then one is searched."""
 
 from collections import deque
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 from objrec_ros.arrays import Array
 from objrec_ros.compiled import on_this_thread
@@ -22,6 +24,12 @@ from objrec_ros.workspace import target_from_sensor
 _BACKLOG = 15  # frames through which a slow search brings its finds up to date
 
 
+class _Findings(NamedTuple):
+    sight: Sight  # that was searched
+    rivals: list[Track]
+    doubts: dict[int, float]
+
+
 class Tracker:
     """With `background`, searches run on a thread beside `update`; without, the same frames give the same results."""
 
@@ -29,7 +37,7 @@ class Tracker:
         self._searcher = ThreadPoolExecutor(1, thread_name_prefix="search") if background else None
         self._ids = count()
         self._recognizer = recognizer
-        self._search: Future[tuple[list[Track], Sight]] | None = None
+        self._search: Future[_Findings] | None = None
         self._backlog: deque[Sight] = deque()
         self._searched_ns: int | None = None  # None when a search is due at once
         self.reset()
@@ -96,11 +104,12 @@ class Tracker:
         tracking = poses.settings.tracking
         due = self._searched_ns is None or frame.stamp_ns - self._searched_ns >= tracking.search_interval * 1e9
         if search or (due and not self._searcher):
-            self._searched_ns, self._answering = frame.stamp_ns, True
+            self._searched_ns = frame.stamp_ns
             self._search_now(poses, seen, sight)
         elif due and self._searcher and not self._search:
             self._searched_ns, self._backlog = frame.stamp_ns, deque(maxlen=_BACKLOG)
-            self._search = self._searcher.submit(_search, poses, follower, seen, sight, self._tracks, self._backlog)
+            job = partial(_search, poses, follower, seen, sight, self._tracks)
+            self._search = self._searcher.submit(_caught_up, job, follower, self._backlog)
 
         oldest = frame.stamp_ns - tracking.memory * 1e9
         self._tracks = [track for track in self._tracks if track.supported or track.stamp_ns > oldest]
@@ -117,12 +126,11 @@ class Tracker:
         return replace(result, warnings=tuple(dict.fromkeys(warnings)), extras=extras)
 
     def _search_now(self, poses: PoseRecognizer, seen: Observation, sight: Sight) -> None:
-        found = newcomers(poses.search(seen), sight)
-        self._keep_boundaries(sight)
-        if rivals := self._follower.unexplained(found, self._tracks):
-            shown = [track for track in self._tracks if track.supported]
-            hidden = [track for track in self._tracks if not track.supported]
-            self._tracks = self._follower.settle([*shown, *hidden], shown, rivals, sight)
+        findings = _search(poses, self._follower, seen, sight, self._tracks)
+        self._take_in(findings)
+        shown = [track for track in self._tracks if track.supported]
+        hidden = [track for track in self._tracks if not track.supported]
+        self._tracks = self._follower.settle([*shown, *hidden], shown, findings.rivals, sight)
 
     def _finished_search(self, sight: Sight) -> tuple[list[Track], Sight | None]:
         """What the background search found and where, once it is done; until then it is handed each frame."""
@@ -132,14 +140,15 @@ class Tracker:
             return [], None
         finished, self._search = self._search, None
         self._backlog.clear()
-        found, searched = finished.result()
-        self._answering = True
-        self._keep_boundaries(searched)
-        return found, searched
+        findings = finished.result()
+        self._take_in(findings)
+        return findings.rivals, findings.sight
 
-    def _keep_boundaries(self, searched: Sight) -> None:
-        points = sensed_points(_extras(searched))
-        self._boundary_points = transform(searched.target_from_frame, points) if len(points) else None
+    def _take_in(self, findings: _Findings) -> None:
+        self._answering = True
+        self._tracks = [replace(track, doubt=findings.doubts.get(track.id, track.doubt)) for track in self._tracks]
+        points = sensed_points(_extras(findings.sight))
+        self._boundary_points = transform(findings.sight.target_from_frame, points) if len(points) else None
 
     def _abandon_search(self) -> None:
         if self._search:
@@ -148,21 +157,21 @@ class Tracker:
 
 
 def _search(
-    poses: PoseRecognizer,
-    follower: Follower,
-    seen: Observation,
-    sight: Sight,
-    tracks: list[Track],
-    backlog: deque[Sight],
-) -> tuple[list[Track], Sight]:
-    """Search one frame, then follow what is new through the frames that came meanwhile, since it may be moving."""
+    poses: PoseRecognizer, follower: Follower, seen: Observation, sight: Sight, tracks: list[Track]
+) -> _Findings:
+    found = newcomers(poses.search(seen), sight)
+    return _Findings(sight, follower.unexplained(found, tracks), follower.doubts(found, tracks))
+
+
+def _caught_up(search: Callable[[], _Findings], follower: Follower, backlog: deque[Sight]) -> _Findings:
+    """Search, then follow what is new through the frames that came meanwhile, since it may be moving."""
     with on_this_thread():
-        found = follower.unexplained(newcomers(poses.search(seen), sight), tracks)
+        findings = search()
         for _ in range(2 * _BACKLOG):
-            if not found or not backlog:
+            if not findings.rivals or not backlog:
                 break
-            found = follower.advance(found, backlog.popleft())
-    return found, sight
+            findings = findings._replace(rivals=follower.advance(findings.rivals, backlog.popleft()))
+    return findings
 
 
 def _extras(sight: Sight) -> dict[str, Any]:

@@ -23,7 +23,8 @@ _SLIPPED = 0.85  # of its usual agreement, below which a fit is tried again from
 _NOISE = 6.0  # deviations of the fit within which a change of pose is mostly noise
 _COASTING = 0.5  # seconds for which an object that is not seen is taken to move on
 _INCUMBENCY = 3.0  # log odds that having been seen before adds, against rivals and the threshold
-_SAME_POSE = 0.04  # diameters
+_SAME_POSE, _SAME_PLACE = 0.04, 0.15  # diameters
+_MISSED, _MOST_MISSED = 1.0, 2.0  # doubt for each search that does not find a track, and for all together
 _BELIEF_GAIN = 0.3
 _JUST_NOW = 0.15  # seconds; an object lost longer ago may be hidden, with another of its kind put beside it
 
@@ -46,6 +47,7 @@ class Track:
     information: Array
     scale: float
     id: int = -1  # until it is first reported
+    doubt: float = 0.0  # by how much less the searches believe it, which see its rivals too
     supported: bool = False  # by the latest frame
     twist: Array = field(default_factory=lambda: np.zeros(6))  # velocity of the origin, and rate of turn
     agreement: float = 0.0  # that its fits usually reach
@@ -59,7 +61,9 @@ def newcomers(fits: Fits, sight: Sight) -> list[Track]:
 
 def as_fits(tracks: Sequence[Track], sight: Sight) -> Fits:
     information = np.reshape([track.information for track in tracks], (-1, 6, 6))
-    return Fits(_hypotheses(tracks, _poses(tracks), sight), expit([track.belief for track in tracks]), information)
+    return Fits(
+        _hypotheses(tracks, _poses(tracks), sight), expit([track.belief - track.doubt for track in tracks]), information
+    )
 
 
 class Follower:
@@ -105,6 +109,18 @@ class Follower:
             if not any(old.supported and self._apart(new, old) < _SAME_POSE for old in tracks if old.index == new.index)
         ]
 
+    def doubts(self, found: Sequence[Track], tracks: Sequence[Track]) -> dict[int, float]:
+        """By id, from what a search found in the frame at which the tracks stand."""
+        doubts = {}
+        for old in tracks:
+            near = _SAME_PLACE * self._diameters[old.index]
+            beliefs = [new.belief for new in found if new.index == old.index and _distance(new, old) < near]
+            if beliefs:
+                doubts[old.id] = max(old.belief - max(beliefs), 0.0) * old.supported
+            elif old.supported and old.doubt < _MOST_MISSED:
+                doubts[old.id] = min(old.doubt + _MISSED, _MOST_MISSED)
+        return doubts
+
     def settle(
         self, tracks: Sequence[Track], advanced: Sequence[Track], rivals: Sequence[Track], sight: Sight
     ) -> list[Track]:
@@ -116,15 +132,17 @@ class Follower:
         hypotheses = _hypotheses(candidates, _poses(candidates), sight)
         winners, scores = select(hypotheses, [*sight.evidence, cast(Evidence, history)], self._min_score)
         threshold = float(_log_odds(self._min_score))
-        settled = [replace(track, supported=False, belief=min(track.belief, threshold)) for track in tracks]
+        settled = [
+            replace(track, supported=False, belief=min(track.belief, threshold + track.doubt)) for track in tracks
+        ]
         arrivals = []
         for winner, log_odds in zip(winners, _log_odds(scores) - history.log_odds[winners], strict=True):
             track = candidates[winner]
             if winner >= len(advanced):
-                arrivals.append(replace(track, supported=True, belief=log_odds))
+                arrivals.append(replace(track, supported=True, belief=log_odds, doubt=max(log_odds - track.belief, 0)))
                 continue
             belief = track.belief + _BELIEF_GAIN * (log_odds - track.belief)
-            if belief >= threshold:
+            if belief - track.doubt >= threshold:
                 settled[winner] = replace(track, supported=True, belief=belief)
         return self._admitted(settled, arrivals)
 
@@ -136,7 +154,7 @@ class Follower:
                 unseen = (new.stamp_ns - old.stamp_ns) * 1e-9
                 reach = self._diameters[old.index] * (1.0 if unseen < _JUST_NOW else 0.4)
                 reach += min(unseen, 2.0) * np.linalg.norm(old.twist[:3])
-                distance = np.linalg.norm(new.target_from_model[:3, 3] - old.target_from_model[:3, 3])
+                distance = _distance(new, old)
                 if new.index == old.index and distance < reach and abs(new.scale / old.scale - 1) < 0.1:
                     pairs.append((distance, slot, number))
         waiting = dict(enumerate(arrivals))
@@ -208,6 +226,10 @@ def _moved(poses: Pose, motions: Array) -> Pose:
     return make_pose(
         Rotation.from_rotvec(motions[:, 3:]).as_matrix() @ poses[:, :3, :3], poses[:, :3, 3] + motions[:, :3]
     )
+
+
+def _distance(first: Track, second: Track) -> float:
+    return float(np.linalg.norm(first.target_from_model[:3, 3] - second.target_from_model[:3, 3]))
 
 
 def _poses(tracks: Sequence[Track]) -> Pose:

@@ -76,6 +76,15 @@ def test_symmetric_objects_keep_their_ids_and_never_turn(recognizer, still):
         assert np.degrees(angle_between(poses(result), poses(first))).max() < 1
 
 
+def test_a_track_is_scored_no_higher_than_the_search_scores_it(recognizer, still, monkeypatch):
+    search, tracker = recognizer.poses.search, Tracker(recognizer)
+    monkeypatch.setattr(recognizer.poses, "search", lambda seen: replace(search(seen), scores=np.full(3, 0.6)))
+    for number in range(4):
+        assert [found.score for found in tracker.update(at(still[:1], number)).objects] == pytest.approx(
+            [0.6] * 3, abs=0.1
+        )
+
+
 def test_a_replay_gives_the_same_results(recognizer, still):
     first, second = ([poses(tracker.update(each)) for each in still] for tracker in map(Tracker, [recognizer] * 2))
     assert np.array_equal(first, second)
