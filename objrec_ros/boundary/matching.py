@@ -8,13 +8,13 @@ import numpy as np
 from objrec_ros.arrays import Array, Pose
 from objrec_ros.boundary.evidence import EdgeEvidence
 from objrec_ros.boundary.features import ArcTrait, VertexTrait
-from objrec_ros.boundary.model import ASPECTS, nearest_aspects
+from objrec_ros.boundary.model import ASPECTS
 from objrec_ros.boundary.scoring import Nearness
 from objrec_ros.compiled import in_parallel, kernel
 from objrec_ros.fitting.evidence import Stage
 from objrec_ros.fitting.hypotheses import Hypotheses, pooled
 from objrec_ros.fitting.refine import descend
-from objrec_ros.geometry.poses import inverse, make_pose, sphere_directions
+from objrec_ros.geometry.poses import inverse, make_pose, sphere_directions, unit
 from objrec_ros.library.known import KnownObject
 from objrec_ros.settings import Settings
 
@@ -55,11 +55,9 @@ class _Catalogue:
 
 def distinct_aspects(symmetries: Pose) -> Array:
     """A mask of aspects, such that each of the rest is a symmetric copy of one in it."""
-    copies = nearest_aspects(sphere_directions(ASPECTS) @ np.swapaxes(symmetries[:, :3, :3], 1, 2)).T
-    covered, distinct = np.zeros((2, ASPECTS), bool)
-    for aspect in range(ASPECTS):
-        if not covered[aspect]:
-            distinct[aspect] = covered[copies[aspect]] = True
+    # Of each direction's copies, the one nearest to some pole that lies on no likely axis.
+    angles = np.arccos(unit(np.array([0.85, 0.4, 0.3])) @ symmetries[:, :3, :3] @ sphere_directions(ASPECTS).T)
+    distinct = angles[0] < angles.min(axis=0) + np.radians(4)
     distinct[::_SPARE] = True
     return distinct
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
-from functools import cache
+from functools import cache, partial
 
 import cv2
 import numpy as np
@@ -37,21 +37,7 @@ def recipe(settings: Settings) -> str:
 
 def learn(known: KnownObject, settings: Settings, progress: Callable[[float], None]) -> Arrays:
     mesh, directions = known.model, sphere_directions(ASPECTS)
-    caster = RayCaster(mesh)
-
-    def aspect(direction: Array) -> Arrays:
-        seen = render(caster, mesh, direction)
-        edges, plains = edge_samples(caster, seen), plain_samples(seen)
-        for samples in (edges, plains):
-            samples[:, :3] /= mesh.diameter
-        features = find_features(_curves(seen), _VERTICES, _ARCS).moved(seen.model_from_camera)
-        learned = {
-            "edges": np.rint(edges * FULL_SCALE).astype(np.int16),
-            "plains": np.rint(plains * FULL_SCALE).astype(np.int16),
-            **{each.name: getattr(features, each.name).astype(np.float32) for each in fields(Features)},
-        }
-        return learned if _is_known_side(mesh, direction) else {name: rows[:0] for name, rows in learned.items()}
-
+    aspect = partial(learn_aspect, RayCaster(mesh), mesh)
     aspects = [aspect(directions[0])]  # alone, so that the caster and the kernels are built once
     for first in range(1, ASPECTS, _BATCH):
         aspects += in_parallel(aspect, directions[first : first + _BATCH])
@@ -60,6 +46,20 @@ def learn(known: KnownObject, settings: Settings, progress: Callable[[float], No
     for counts, name in (("edge", "edges"), ("plain", "plains"), ("vertex", "vertex_traits"), ("arc", "arc_traits")):
         part[f"{counts}_counts"] = np.array([len(each[name]) for each in aspects])
     return part
+
+
+def learn_aspect(caster: RayCaster, mesh: Mesh, direction: Array) -> Arrays:
+    seen = render(caster, mesh, direction)
+    edges, plains = edge_samples(caster, seen), plain_samples(seen)
+    for samples in (edges, plains):
+        samples[:, :3] /= mesh.diameter
+    features = find_features(_curves(seen), _VERTICES, _ARCS).moved(seen.model_from_camera)
+    learned = {
+        "edges": np.rint(edges * FULL_SCALE).astype(np.int16),
+        "plains": np.rint(plains * FULL_SCALE).astype(np.int16),
+        **{each.name: getattr(features, each.name).astype(np.float32) for each in fields(Features)},
+    }
+    return learned if _is_known_side(mesh, direction) else {name: rows[:0] for name, rows in learned.items()}
 
 
 def _is_known_side(mesh: Mesh, direction: Array) -> bool:

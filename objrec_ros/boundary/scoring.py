@@ -34,7 +34,8 @@ class Nearness:
         empty[lower % HEADINGS, rows, columns] = empty[(lower + 1) % HEADINGS, rows, columns] = 0
         level = np.empty(empty.shape, np.int8)
         for each in range(HEADINGS):
-            near = np.maximum(127 - cv2.distanceTransform(empty[each], cv2.DIST_L2, 3) ** 2 * (127 / _REACH**2), 0)
+            distances = np.minimum(cv2.distanceTransform(empty[each], cv2.DIST_L2, 3), _REACH)
+            near = 127 - distances**2 * (127 / _REACH**2)
             level[each] = near - 0.8 * cv2.blur(near, (21, 21))
         return level
 
