@@ -19,7 +19,6 @@ from objrec_ros.geometry.raycast import RayCaster
 PIXELS_ACROSS = 160  # of the part's diameter
 PLAIN_STRIDE = 5  # pixels between the samples of plain surface
 OUTLINE = 1.0  # the salience of an edge against the background; inner edges have less
-TRACE = 0.001  # the least flatness, which tells a sample from padding
 
 _DISTANCE = 6.0  # diameters
 _MARGIN = 6  # pixels
@@ -76,7 +75,7 @@ def edge_samples(caster: RayCaster, seen: Rendering) -> Array:
 
 
 def plain_samples(seen: Rendering) -> Array:
-    """Rows of position, surface normal and flatness, on a grid. Flatness is 0 wherever an edge of any kind is near."""
+    """Rows like an edge's, on a grid: position, no direction, and flatness, which is 0 near an edge of any kind."""
     around, grid = np.ones((PLAIN_STRIDE + 2, PLAIN_STRIDE + 2), np.uint8), np.s_[::PLAIN_STRIDE, ::PLAIN_STRIDE]
     rough = cv2.dilate(np.einsum("ijk,ijk->ij", seen.changes, seen.changes), around)[grid]
     bending = cv2.blur(np.einsum("ijk,ijk->ij", seen.smoothed, seen.smoothed), around.shape)[grid]
@@ -84,8 +83,7 @@ def plain_samples(seen: Rendering) -> Array:
     inside = seen.depth[grid] > 0
     rows, columns = (PLAIN_STRIDE * each for each in np.nonzero(inside))
     positions = transform(seen.model_from_camera, seen.camera.rays(columns, rows) * seen.depth[rows, columns, None])
-    normals = seen.normals[rows, columns] @ seen.model_from_camera[:3, :3].T
-    return np.column_stack([positions, normals, np.maximum(flatness[inside], TRACE)])
+    return np.column_stack([positions, np.zeros_like(positions), flatness[inside]])
 
 
 @kernel
