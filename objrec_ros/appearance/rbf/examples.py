@@ -49,7 +49,7 @@ class Examples:
             outline = _without_backdrop(pixels, inside)
             for variant in range(-(-_VARIANTS // len(pictures))):
                 self.close_ups.append(Pyramid(self._varied(pixels, outline) if variant else pixels))
-                if variant % 3 == 0:
+                if variant % 3 == 0 and not _featureless(picture):
                     filling = self._elsewhere() if variant % 2 else np.full_like(pixels, rng.integers(256))
                     self.vacated.append(Pyramid(np.where(inside > 0.5, filling, pixels)))
 
@@ -65,7 +65,8 @@ class Examples:
             pixels = whole[index].pixels.copy()
             for other in whole:
                 if np.array_equal(other.pixels, whole[index].pixels):
-                    cv2.rectangle(pixels, box_of(other), (self._rng.uniform(30, 220),), cv2.FILLED)
+                    grey = float(np.median(pixels)) if _featureless(other) else self._rng.uniform(30, 220)
+                    cv2.rectangle(pixels, box_of(other), (grey,), cv2.FILLED)
             scenes.append(Pyramid(pixels))
         side = round(48 * self.window.cell)
         drawn = [scenery(self._rng, 288, largest) for largest in np.geomspace(14, 90, _GENERATED_SCENES)]
@@ -102,6 +103,15 @@ class Examples:
         varied = cv2.warpAffine(varied, warp, varied.shape, borderMode=cv2.BORDER_REPLICATE)
         varied = cv2.GaussianBlur(varied, (0, 0), rng.uniform(0.2, 1.0))
         return np.clip(varied + rng.normal(0, 1.5, varied.shape), 0, 255).astype(np.uint8)
+
+
+def _featureless(picture: Picture) -> bool:
+    """Such an object is no more than a patch of paint, so a patch in its place must not count against it."""
+    x, y, width, height = box_of(picture)
+    middle = cv2.getRectSubPix(
+        picture.pixels, (1 + width * 4 // 5, 1 + height * 4 // 5), (x + width / 2, y + height / 2)
+    )
+    return bool(middle.std() < SAME_GREY)
 
 
 def _shrunken(picture: Picture, shrink: float) -> Picture:
