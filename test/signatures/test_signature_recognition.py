@@ -76,15 +76,18 @@ def test_each_network_tells_where_on_the_object_a_point_is(objects, cluttered, k
     surface, network, scene = known.parts["surface"], Network(known, chosen.sps), Scene(frame.depth, 0.1, 0.2)
     centres = important_points(scene, float(surface["spacing"]), chosen.sps.curvature_threshold)
     images = signatures(centres, scene.samples(pixel_size(network.reach)), network.reach)
-    accepted, candidates = network.match(network_inputs(images, kind), 40)
+    accepted, candidates = network.match(network_inputs(images, kind), len(centres) // 3)
 
-    places = transform(known.model_from_object @ inverse(truths[0]), centres[accepted, :3])
+    places = transform(known.model_from_object @ inverse(truths[0]), centres[:, :3])
+    on_it = np.linalg.norm(places[:, None] - surface["samples"][:, :3], axis=2).min(axis=1) < 0.008
+    assert on_it[accepted].mean() > {"image": 1.4, "projections": 1.1}[kind] * on_it.mean()
+    accepted, candidates = accepted[on_it[accepted]], candidates[on_it[accepted]]
 
-    def share_right(anchors):
-        return np.mean(np.linalg.norm(surface["anchors"][anchors, :3] - places[:, None], axis=2).min(axis=1) < 0.012)
+    def error(anchors):
+        return np.median(np.linalg.norm(surface["anchors"][anchors, :3] - places[accepted], axis=1))
 
-    by_chance = share_right(np.random.default_rng(0).choice(network.library, (len(accepted), candidates.shape[1])))
-    assert share_right(candidates) > by_chance + 0.1
+    by_chance = error(np.random.default_rng(0).choice(network.library, len(accepted)))
+    assert error(candidates[:, 0]) < 0.85 * by_chance
     (found,) = Recognizer([known], chosen).detect(frame).objects
     assert_placed(found.frame_from_object, truths[0], BRACKET)
 

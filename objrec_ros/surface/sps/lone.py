@@ -1,6 +1,7 @@
 """An object that stands alone shows its own extent, so it can be named and measured whatever its size."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -20,14 +21,15 @@ from objrec_ros.surface.sps.matching import SpsProposer
 from objrec_ros.surface.sps.resized import AnySizeEvidence, shrunk
 from objrec_ros.surface.sps.sizing import Lone, Sized, Sizer, lone_surface
 
-SMALLEST, LARGEST = 0.5, 2.0
-_RUNGS = np.geomspace(SMALLEST, LARGEST, 9).tolist()  # networks and the rotation search bridge the gaps between them
+_SMALLEST, _LARGEST, _MARGIN = 0.5, 2.0, 0.06
+_RUNGS = np.geomspace(_SMALLEST, _LARGEST, 9).tolist()  # networks and the rotation search bridge the gaps between them
 _AS_LEARNED = 0.04  # sensors and scanned meshes err by nearly this much, so a closer scale is taken to be 1
+_CLUTTERED = 0.15  # the share of the view, off every plane, that leaves no need for a second look
 _MATCHES = 120
-_STAGES = (Stage(1.0, 2, 20, 60), Stage(0.9, 3, 6, 20), Stage(0.7, 3, 2, 5))
+_STAGES = (Stage(1.0, 2, 20, 60), Stage(0.9, 3, 4, 20), Stage(0.7, 3, 0, 4))
 _ROUGH, _FINE = (0.05, 0.04, 0.03, 0.02), (0.02, 0.015, 0.01, 0.01, 0.01, 0.01)
-_FINALISTS = 5
-_EXPLAINED, _OUTLINED = 0.9, 0.75  # a free size lets more wrong things fit, so a copy must be all that is there
+_FINALISTS, _ROUGH_POINTS = 4, 80
+_MOST_MISFIT = 0.65  # a free size lets more wrong things fit, so a copy must be all that is there
 
 
 class LoneObjects:
@@ -47,33 +49,40 @@ class LoneObjects:
 
     def corrected(self, evidence: AnySizeEvidence, found: Hypotheses) -> Hypotheses | None:
         """What was found at the learned sizes, with a lone copy in place of what lies on it. None if there is none."""
-        if (lone := self._lone(evidence)) is None:
-            return None
         frame_from_camera = evidence.scene.frame_from_camera
-        centre = transform(frame_from_camera, lone.points[:, :3].mean(axis=0))
-        on_it = np.linalg.norm(found.frame_from_model[:, :3, 3] - centre, axis=1) < lone.length
-        known = self._fitted(lone, list(_starts(found[on_it], frame_from_camera, 1.0)), _FINE)
-        if any(_is_as_learned(each) and each.explained > 0.8 for each in known):
-            return None
-        rough = self._fitted(lone, list(self._search(evidence, lone)), _ROUGH)
-        for best in self._fitted(lone, known + rough[:_FINALISTS], _FINE)[:2]:
-            in_range = SMALLEST * (1 - 0.06) < best.scale < LARGEST * (1 + 0.06)
-            if in_range and best.explained >= _EXPLAINED and best.outlined >= _OUTLINED:
-                scales = np.array([1.0 if _is_as_learned(best) else best.scale])
-                copy = Hypotheses(np.array([best.index]), frame_from_camera @ best.camera_from_model[None], scales)
-                copy = refine(copy, [evidence], evidence.stages[-2:], self._duplicates)
-                if len(copy) and len(select(copy, [evidence], self._min_score)[0]):
+        for lone in self._readings(evidence):
+            centre = transform(frame_from_camera, lone.points[:, :3].mean(axis=0))
+            on_it = np.linalg.norm(found.frame_from_model[:, :3, 3] - centre, axis=1) < 0.7 * lone.length
+            if np.count_nonzero(on_it) > 1:  # a heap of known objects
+                return None
+            known = self._fitted(lone, list(_starts(found[on_it], frame_from_camera, 1.0)), _FINE)
+            if any(_is_as_learned(each) and each.explained > 0.8 for each in known):
+                return None
+            sketch = replace(lone, points=lone.points[:_ROUGH_POINTS])
+            rough = self._fitted(sketch, list(self._search(evidence, lone)), _ROUGH)
+            for fit in self._fitted(lone, known + rough[:_FINALISTS], _FINE)[:2]:
+                if copy := self._verified(evidence, fit):
                     return pooled([copy, found[~on_it]])
         return None
 
-    def _lone(self, evidence: AnySizeEvidence) -> Lone | None:
-        """The face of a large copy may have been taken for a table, so first only larger planes are removed."""
-        plain = lone_surface(evidence.scene)
-        if not len(evidence.scene.regions.planes) or (plain is None and len(evidence.scene.points) > 15000):
-            return plain
-        largest = LARGEST * float(self._diameters.max())
-        lone = lone_surface(Scene(evidence.view, float(self._diameters.min()), largest))
-        return lone if lone is not None and lone.length < 1.1 * largest else plain
+    def _readings(self, evidence: AnySizeEvidence) -> Iterator[Lone]:
+        """What may be the lone object. A large copy's face passes for a table, so the second look keeps such planes."""
+        scene = evidence.scene
+        if plain := lone_surface(scene):
+            yield plain
+        if len(scene.regions.planes) and (plain or len(scene.points) < _CLUTTERED * scene.grid.depth.size):
+            wide = lone_surface(Scene(evidence.view, self._diameters.min(), _LARGEST * self._diameters.max()))
+            if wide and not (plain and wide.cells < 1.1 * plain.cells):
+                yield wide
+
+    def _verified(self, evidence: AnySizeEvidence, fit: Sized) -> Hypotheses:
+        """The fit after the shared refinement, if the shared verifier accepts it."""
+        if fit.misfit > _MOST_MISFIT or not _SMALLEST * (1 - _MARGIN) < fit.scale < _LARGEST * (1 + _MARGIN):
+            return pooled()
+        pose = evidence.scene.frame_from_camera @ fit.camera_from_model
+        copy = Hypotheses(np.array([fit.index]), pose[None], np.array([1.0 if _is_as_learned(fit) else fit.scale]))
+        copy = refine(copy, [evidence], evidence.stages[-2:], self._duplicates)
+        return copy[select(copy, [evidence], self._min_score)[0]]
 
     def _search(self, evidence: AnySizeEvidence, lone: Lone) -> Iterator[Sized]:
         """The scene is normalised to each size at which an object could show the lone surface's length."""
@@ -86,7 +95,7 @@ class LoneObjects:
 
     def _fitted(self, lone: Lone, starts: list[Sized], slacks: tuple[float, ...]) -> list[Sized]:
         fits = [self._sizers[start.index].fit(lone, start, slacks) for start in starts]
-        return sorted(fits, key=lambda fit: -fit.explained - 0.5 * fit.outlined)
+        return sorted(fits, key=lambda fit: fit.misfit)
 
 
 def _is_as_learned(fit: Sized) -> bool:

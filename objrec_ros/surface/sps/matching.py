@@ -18,6 +18,7 @@ from objrec_ros.surface.network import forward
 from objrec_ros.surface.points import COLUMNS, MOST_NEIGHBOURS, Buckets, bucketed, gather
 from objrec_ros.surface.scene import Scene
 from objrec_ros.surface.sps.signatures import important_points, network_inputs, pixel_size, signatures
+from objrec_ros.surface.sps.training import as_outputs
 from objrec_ros.surface.turns import REACH, list_voters, new_voters, search_turns
 
 _CANDIDATES = 8  # library points that each accepted scene point tries
@@ -35,7 +36,9 @@ class Network:
         last = len(weights) // 2 - 1
         self._weights, self._biases = weights.pop(f"weights{last}"), weights.pop(f"biases{last}")
         self._hidden: Arrays = weights
-        self._coordinates = known.parts["surface"]["anchors"][self.library, :3] / known.parts["shape"]["diameter"]
+        self._coordinates = as_outputs(
+            known.parts["surface"]["anchors"][self.library], float(known.parts["shape"]["diameter"])
+        )
 
     def match(self, inputs: Array, most: int) -> tuple[Array, Array]:
         """The inputs that it accepts, and for each the likeliest of the object's anchors, padded with -1."""

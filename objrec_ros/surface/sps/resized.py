@@ -47,7 +47,8 @@ class AnySizeEvidence:
         return total
 
     def verify(self, hypotheses: Hypotheses) -> Verdicts:
-        log_odds, claims = np.empty(len(hypotheses)), {}
+        log_odds = np.empty(len(hypotheses))
+        claims: dict[int, Array] = {}
         for scale, chosen, small in _by_scale(hypotheses):
             verdicts = self.at(scale).verify(small)
             log_odds[chosen] = verdicts.log_odds

@@ -112,7 +112,7 @@ def _curvatures(centres: Array, buckets: Buckets, spacing: float, found: Array) 
 @lean_kernel
 def _arccos(cosine: float) -> float:
     """Good to 0.005 radians, and unlike the library's it vectorises."""
-    size = min(abs(cosine), np.float32(1))
+    size = np.minimum(abs(cosine), np.float32(1))
     angle = np.sqrt(np.float32(1) - size) * (np.float32(1.5676) - np.float32(0.1683) * size)
     return angle if cosine >= 0 else np.float32(np.pi) - angle
 
@@ -131,13 +131,13 @@ def _sign(centres: Array, buckets: Buckets, pixel: float, images: Array) -> None
             near[AREA, k] *= one if near[SURFACE, k] else np.float32(_DETACHED)
         sums[:] = 0
         for k in range(count):
-            row, column = np.uint32(near[0, k]), np.uint32(near[1, k])
-            down, right = near[0, k] - np.float32(row), near[1, k] - np.float32(column)
+            top, left = np.uint32(near[0, k]), np.uint32(near[1, k])
+            down, right = near[0, k] - np.float32(top), near[1, k] - np.float32(left)
             for j in range(2):
                 for i in range(2):
                     area = near[AREA, k] * (down if j else one - down) * (right if i else one - right)
-                    sums[row + j, column + i, 0] += area
-                    sums[row + j, column + i, 1] += area * near[2, k]
+                    sums[top + j, left + i, 0] += area
+                    sums[top + j, left + i, 1] += area * near[2, k]
         for row in range(DISTANCES):
             half_full = np.float32(0.5 * (row + 2))  # a ring's area grows with its radius
             for column in range(ANGLES):

@@ -60,7 +60,7 @@ def learn(known: KnownObject, settings: Settings, progress: Callable[[float], No
     if sps.output == "scores":
         outputs, slopes = len(points), _score_slopes(nearest, shares)
     else:
-        outputs, slopes = 3, _coordinate_slopes(points[nearest[:, 0], :3] / diameter)
+        outputs, slopes = 3, _coordinate_slopes(as_outputs(points[nearest[:, 0]], diameter))
     weights = train(
         np.vstack([on_object[near], clutter]),
         len(nearest),
@@ -74,6 +74,11 @@ def learn(known: KnownObject, settings: Settings, progress: Callable[[float], No
         "library": library,
         "reach": np.array(reach),
     }
+
+
+def as_outputs(points: Array, diameter: float) -> Array:
+    """Model coordinates in the unit that a network gives them in, which makes them about as large as its other sums."""
+    return points[:, :3] * np.float32(8 / diameter)
 
 
 def _too_flat(known: KnownObject) -> InputError:
@@ -135,6 +140,6 @@ def _coordinate_slopes(coordinates: Array) -> Slopes:
 
     def slopes(answers: Array, examples: Array) -> Array:
         errors = answers - coordinates[examples]
-        return 6 * errors / (np.linalg.norm(errors, axis=1, keepdims=True) + np.float32(0.03))
+        return errors / (np.linalg.norm(errors, axis=1, keepdims=True) + np.float32(0.2))
 
     return slopes

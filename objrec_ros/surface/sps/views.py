@@ -44,7 +44,7 @@ def _among_clutter(mesh: Mesh, camera_from_model: Pose, strangers: list[Mesh], c
     layers = [render_depth(mesh, camera_from_model, camera)]
     floor = np.min(mesh.extremes @ (up @ camera_from_model[:3, :3]))
     if rng.random() < 0.8:
-        slopes = camera.rays(0.0, np.arange(camera.height)[:, None]) @ up
+        slopes = camera.rays(np.zeros(1), np.arange(camera.height)[:, None]) @ up
         layers.append(np.repeat((up @ centre + floor) / np.minimum(slopes, -0.05), camera.width, axis=1))
     for turn in Rotation.random(rng.integers(1, 7), random_state=rng).as_matrix():
         stranger, azimuth = strangers[rng.integers(len(strangers))], rng.uniform(0, 2 * np.pi)
