@@ -1,4 +1,4 @@
-"""`python -m training` rewrites the ranker's and the verifier's weights. It takes about ten minutes of CPU."""
+"""`python -m training` rewrites the ranker's and the verifier's weights. It takes about a quarter of an hour of CPU."""
 
 from pathlib import Path
 
@@ -9,36 +9,28 @@ from scipy.special import expit
 from objrec_ros import surface
 from objrec_ros.learning import learn
 from objrec_ros.library.known import KnownObject
-from objrec_ros.settings import Settings
-from objrec_ros.simulation.parts import random_shape
-from objrec_ros.surface.network import forward
-from objrec_ros.surface.verifier import network_inputs
-from training.cases import make_case
-from training.examples import examples, joined
-from training.networks import fit
+from objrec_ros.surface.rivals import Rivalry
+from training.cases import SHAPES, make_cases, make_shape
+from training.examples import examples
+from training.networks import fit_ranker, fit_verifier
 
-SHAPES, CASES = 100, 600
-_HELD_OUT = 6  # every sixth case
+_SCENES, _HELD_OUT = 720, 80
 
 
 def main() -> None:
-    shapes = [
-        learn(KnownObject(f"shape_{seed}", random_shape(np.random.default_rng(1000 + seed))), ["spin"], Settings())
-        for seed in track(range(SHAPES), "Learning shapes")
-    ]
-    found = [examples(shapes, make_case(shapes, seed)) for seed in track(range(CASES), "Searching scenes")]
-    trained = [each for index, each in enumerate(found) if index % _HELD_OUT]
-    ranked, verified = (joined(batches) for batches in zip(*trained, strict=True))
-    folder = Path(surface.__file__).parent
-    np.savez(folder / "ranker.npz", **fit(ranked.inputs, ranked.right, hidden=24, members=1, decay=0.01, epochs=25))
-    weights = fit(network_inputs(verified.inputs), verified.right, hidden=32, members=4, decay=0.1, epochs=40)
-    np.savez(folder / "verifier.npz", **weights)
+    shapes = [learn(KnownObject("shape", make_shape(seed)), ["spin"]) for seed in track(range(SHAPES), "Learning")]
+    found = [examples(shapes, case) for seed in track(range(_SCENES), "Searching") for case in make_cases(shapes, seed)]
+    ranked, searches = zip(*(each for each in found if len(each[1].cues)), strict=True)
+    trained, held_out = searches[: -2 * _HELD_OUT], searches[-2 * _HELD_OUT :]
+    verifier = fit_verifier(trained)
+    for name, weights in (verifier._asdict() | {"ranker": fit_ranker(ranked[::2])}).items():
+        np.savez(Path(surface.__file__).parent / f"{name}.npz", **weights)
 
-    held_out = joined([each[1] for each in found[::_HELD_OUT]])
-    scores = expit(forward(weights, network_inputs(held_out.inputs))[:, 0])
-    for low, high in ((0.1, 0.3), (0.3, 0.5), (0.5, 0.7), (0.7, 0.9), (0.9, 1.0)):
-        right = held_out.right[(scores > low) & (scores <= high)]
-        print(f"scored {low} to {high}: {right.mean():.2f} of {len(right)} held-out poses are right")
+    scores = np.concatenate([verifier.log_odds(each.cues, Rivalry(each.hypotheses, each.claims)) for each in held_out])
+    right, wrong = np.hstack([(each.right, each.wrong) for each in held_out])
+    for low, high in ((0.1, 0.3), (0.3, 0.6), (0.6, 0.8), (0.8, 0.95), (0.95, 1.0)):
+        judged = right[(expit(scores) > low) & (expit(scores) <= high) & (right | wrong)]
+        print(f"scored {low} to {high}: {judged.mean():.2f} of {len(judged)} held-out poses are right")
 
 
 if __name__ == "__main__":

@@ -18,31 +18,40 @@ from objrec_ros.library.known import KnownObject
 from objrec_ros.simulation.parts import random_shape
 from objrec_ros.simulation.render import correlated_noise, depth_view
 from objrec_ros.simulation.scenes import table_scene
-from objrec_ros.simulation.solids import box, placed
+from objrec_ros.simulation.solids import blended, box, placed
 
+SHAPES, _LUMPS = 160, range(100, 130)
 _LIBRARY = 12
 
 
 @dataclass(frozen=True)
 class Case:
     frame: Frame
-    library: Array  # indices into the shapes; some of them are absent
+    library: Array  # indices into the shapes
     truth: Hypotheses  # its objects count through `library`
 
 
-def make_case(shapes: Sequence[KnownObject], seed: int) -> Case:
+def make_shape(seed: int) -> Mesh:
+    rng = np.random.default_rng(1000 + seed)
+    return _lump(rng) if seed in _LUMPS else random_shape(rng)
+
+
+def make_cases(shapes: Sequence[KnownObject], seed: int) -> list[Case]:
+    """One frame, with a library that knows most of what is in it, and with one that knows little."""
     rng = np.random.default_rng(seed)
     library = rng.choice(len(shapes), _LIBRARY, replace=False)
-    count = rng.choice([2, 6, 9, 12], p=[0.08, 0.2, 0.4, 0.32])
-    present = rng.choice(rng.choice([2, 4]), count) if rng.random() < 0.15 else np.arange(count) % (_LIBRARY - 2)
-    error = rng.choice([0, 0.5, 1.0, 1.5], p=[0.2, 0.3, 0.3, 0.2])
-    meshes = [_as_built(shapes[library[index]].model, error, rng) for index in present]
-    focal = rng.choice([525.0, 575.0, 620.0, 900.0, 1070.0], p=[0.2, 0.4, 0.1, 0.2, 0.1])
     piled = rng.random() < 0.25
+    many_alike = rng.random() < (0.5 if piled else 0.12)
+    count = rng.choice([2, 6, 9, 12], p=[0.08, 0.2, 0.4, 0.32])
+    present = rng.choice(rng.choice([1, 2, 4]), count) if many_alike else np.arange(count) % (_LIBRARY - 2)
+    usual, *odd = rng.choice([0, 0.5, 1.0, 1.5, 2.2], 1 + count, p=[0.25, 0.27, 0.26, 0.15, 0.07])
+    errors = np.where(rng.random(count) < 0.25, odd, usual)
+    meshes = [_as_built(shapes[library[index]].model, each, rng) for index, each in zip(present, errors, strict=True)]
+    focal = rng.choice([525.0, 575.0, 620.0, 900.0, 1070.0], p=[0.2, 0.4, 0.1, 0.2, 0.1])
     scene = table_scene(
         meshes,
         rng,
-        [_stranger(rng) for _ in range(rng.integers(0, 3 + count))],
+        [_stranger(rng) for _ in range(rng.integers(0, 3 if many_alike and piled else 3 + count))],
         gap=rng.choice([-0.015, -0.005, 0.0, 0.01, 0.05]),
         wall=rng.random() < 0.3,
         piled=piled,
@@ -54,12 +63,14 @@ def make_case(shapes: Sequence[KnownObject], seed: int) -> Case:
         scene = replace(scene, surroundings=_with_board(scene.surroundings, rng))
     view = depth_view(scene, rng, rng.choice([0.0, 0.3, 0.7, 1.0, 1.5], p=[0.05, 0.1, 0.25, 0.4, 0.2]))
     hits = scene.caster.look(scene.camera, scene.world_from_camera)
-    depth = _with_faults(_with_dents(view.pixels, hits.meshes, len(meshes), error, rng), rng)
+    depth = _with_faults(_with_dents(view.pixels, hits.meshes, errors, usual, rng), rng)
     if rng.random() < 0.1:  # as in a cropped cloud, or on a table that returns no light
         height = scene.camera.pixel_rays() @ scene.world_from_camera[2, :3] * np.minimum(hits.distances, 9)
         depth[np.abs(height + scene.world_from_camera[2, 3] - 0.25) > 0.245] = 0
     truth = Hypotheses(present, scene.camera_from_object)
-    return Case(Frame(View(depth, view.camera)), library, truth)
+    others = rng.choice(np.setdiff1d(np.arange(len(shapes)), library), rng.choice([1, 1, 3, 7, 7, 15]), replace=False)
+    frame, kept = Frame(View(depth, view.camera)), rng.choice([0, 1, 1, 2, 4])
+    return [Case(frame, library, truth), Case(frame, np.concatenate([library[:kept], others]), truth[present < kept])]
 
 
 def pose_errors(known: KnownObject, poses: Pose, truth: Pose) -> tuple[Array, Array]:
@@ -69,11 +80,20 @@ def pose_errors(known: KnownObject, poses: Pose, truth: Pose) -> tuple[Array, Ar
     moved = points[:100] @ np.swapaxes(offsets[:, :3, :3], 1, 2) + offsets[:, None, :3, 3]
     twins = points[:20] @ np.swapaxes(symmetries[:, :3, :3], 1, 2) + symmetries[:, None, :3, 3]
     farthest = np.linalg.norm(moved[:, None, :20] - twins, axis=-1).max(axis=-1).min(axis=-1)
-    return farthest / diameter, np.percentile(cKDTree(points).query(moved)[0], 97, axis=-1) / diameter
+    return farthest / diameter, np.percentile(cKDTree(points).query(moved)[0], 90, axis=-1) / diameter
 
 
 def _stranger(rng: Generator) -> Mesh:
-    return random_shape(rng).scaled(rng.choice([0.6, 1.0, 1.0, 1.4]))
+    return _lump(rng) if rng.random() < 0.3 else random_shape(rng).scaled(rng.choice([0.6, 1.0, 1.0, 1.4]))
+
+
+def _lump(rng: Generator) -> Mesh:
+    """A smooth thing with few features, like a fruit, a tube or a soft toy, which is easily seen where it is not."""
+    joints, radii = np.cumsum(rng.normal((20, 0, 0), 14, (4, 3)), axis=0), rng.uniform(6, 24, 4)
+    links = [(0, 1), (rng.integers(2), 2), (rng.integers(3), 3)][: rng.integers(1, 4)]
+    lump = blended(np.array([(*joints[a], *joints[b], radii[a], radii[b]) for a, b in links]), rng.uniform(2, 5))
+    lump = Mesh(lump.vertices * (1, rng.uniform(0.7, 1.4), rng.uniform(0.5, 1.1)), lump.triangles)
+    return lump.scaled(rng.uniform(0.08, 0.2) / lump.diameter)
 
 
 def _as_built(mesh: Mesh, error: float, rng: Generator) -> Mesh:
@@ -95,11 +115,16 @@ def _field(rng: Generator, grain: float) -> Array:
     return correlated_noise(rng, (480, 640), grain)
 
 
-def _with_dents(depth: Array, owners: Array, objects: int, error: float, rng: Generator) -> Array:
+def _with_dents(depth: Array, owners: Array, errors: Array, usual: float, rng: Generator) -> Array:
     """Scans miss fine relief and close over hollows, and a sensor reads some materials too deep."""
-    is_object = (owners >= 0) & ((owners < objects) | (owners > objects + 1))
-    offsets = is_object * error * 0.0012 * depth * (_field(rng, rng.uniform(6, 12)) + 0.7 * _field(rng, 25))
-    for owner in range(objects):
+    # After the objects come the table and the floor; what follows, and a miss, get the usual error.
+    offsets = (
+        np.concatenate([errors, [0, 0, usual]])[np.minimum(owners, len(errors) + 2)]
+        * 0.0012
+        * depth
+        * (_field(rng, rng.uniform(6, 12)) + 0.7 * _field(rng, 25))
+    )
+    for owner, error in enumerate(errors):
         rows, columns = np.nonzero(owners == owner)
         offsets[rows, columns] += error * rng.normal(0.001, 0.002)
         if len(rows) > 200 and rng.random() < 0.2 * error:
@@ -124,6 +149,10 @@ def _with_faults(depth: Array, rng: Generator) -> Array:
     if rng.random() < 0.4:
         nearer = cv2.erode(np.where(depth > 0, depth, 99), np.ones((rng.choice([2, 3]), 3)))
         depth = np.where(depth - nearer > 0.008, nearer, depth)
+    if rng.random() < 0.35:  # a matching window cannot see into narrow hollows
+        window = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (rng.choice([5, 7, 9]),) * 2)
+        bridged = cv2.morphologyEx(np.where(depth > 0, depth, 99), cv2.MORPH_OPEN, window)
+        depth = np.where(depth > 0, bridged, 0)
     if rng.random() < 0.6:
         depth = (depth > 0) * cv2.bilateralFilter(depth, 9, rng.uniform(0.005, 0.025), rng.uniform(1, 3))
     if rng.random() < 0.25:

@@ -16,7 +16,7 @@ from objrec_ros.surface.spin import SpinProposer
 from training.cases import Case, pose_errors
 
 _RIGHT, _WRONG = 0.15, 0.2  # diameters; poses between are left out
-_SAME_SURFACE = 0.045  # and so are near-symmetric twins of the truth, which are as good to an arm
+_SAME_SURFACE = 0.04  # and so are near-symmetric twins of the truth, which are as good to an arm
 _WRONG_KEPT = 60  # of a stage's wrong poses, for the ranker
 
 

@@ -27,10 +27,10 @@ def fit_verifier(searches: Sequence[Finalists]) -> Verifier:
 
     inputs = [network_inputs(each.cues) for each in searches]
     rivalries = [Rivalry(each.hypotheses, each.claims) for each in searches]
-    alone = _fit(labelled(inputs), hidden=32, members=3, decay=0.2)
+    alone = _fit(labelled(inputs), hidden=32, members=4, decay=0.15)
     first = Verifier(alone, _fit_merit(searches, inputs, rivalries), {})
     among = [first.with_standings(x, rivalry) for x, rivalry in zip(inputs, rivalries, strict=True)]
-    return first._replace(among_rivals=_fit(labelled(among), hidden=24, members=4, decay=0.4))
+    return first._replace(among_rivals=_fit(labelled(among), hidden=24, members=6, decay=0.25))
 
 
 def _fit_merit(searches: Sequence[Finalists], inputs: Sequence[Array], rivalries: Sequence[Rivalry]) -> Arrays:

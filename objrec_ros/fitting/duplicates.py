@@ -6,10 +6,12 @@ import numpy as np
 
 from objrec_ros.arrays import Array, Pose
 from objrec_ros.compiled import kernel
+from objrec_ros.fitting.evidence import Stage
 from objrec_ros.fitting.hypotheses import Hypotheses
 from objrec_ros.library.known import KnownObject
 
 LEVER = 0.35  # diameters from the centre to a typical surface point: what a turn of one radian moves it by
+_PLACE = 0.08  # diameters
 
 
 class Duplicates:
@@ -20,9 +22,11 @@ class Duplicates:
         turns = [symmetry["model_from_model"][:, :3, :3].reshape(-1, 9) for symmetry in symmetries]
         self._turns, self._starts = np.vstack(turns), np.cumsum([0, *map(len, turns)])
 
-    def distinct(self, ranked: Hypotheses, alike: float, keep_each: int, keep_best: int) -> Array:
-        """The indices of the first hypotheses that differ by `alike` diameters from all before them: `keep_best`
-        of any object, and then more until each object has `keep_each`."""
+    def distinct(self, ranked: Hypotheses, stage: Stage) -> Array:
+        """The indices of the first hypotheses that differ from all before them, as many as the stage keeps.
+
+        One place keeps only a few turns of an object, or a nearly round one would crowd out the rest.
+        """
         return _distinct(
             ranked.objects,
             ranked.frame_from_model,
@@ -30,9 +34,10 @@ class Duplicates:
             self._centres,
             self._turns,
             self._starts,
-            alike,
-            keep_each,
-            keep_best,
+            0.04 + 0.04 * stage.coarseness,
+            int(4 + 12 * stage.coarseness),
+            stage.keep_each,
+            stage.keep_best,
         )
 
 
@@ -45,6 +50,7 @@ def _distinct(
     turns: Array,
     starts: Array,
     alike: float,
+    most_in_place: int,
     keep_each: int,
     keep_best: int,
 ) -> Array:
@@ -53,7 +59,7 @@ def _distinct(
     relative = np.empty(9)
     for h in range(len(objects)):
         o = objects[h]
-        count, repeated = counts[o], False
+        count, repeated, in_place = counts[o], False, 0
         if total >= keep_best and count >= keep_each:
             continue
         for i in range(3):
@@ -61,7 +67,8 @@ def _distinct(
             places[o, count, i] = (turned + poses[h, i, 3]) / diameters[o]
         x, y, z = places[o, count, 0], places[o, count, 1], places[o, count, 2]
         for k in range(count):
-            room = alike * alike - (x - places[o, k, 0]) ** 2 - (y - places[o, k, 1]) ** 2 - (z - places[o, k, 2]) ** 2
+            apart = (x - places[o, k, 0]) ** 2 + (y - places[o, k, 1]) ** 2 + (z - places[o, k, 2]) ** 2
+            room, in_place = alike * alike - apart, in_place + (apart < _PLACE**2)
             if room <= 0:
                 continue
             other = int(places[o, k, 3])
@@ -79,7 +86,7 @@ def _distinct(
                 repeated |= (3 - trace) * LEVER**2 < room  # 3 - trace is about the angle squared
             if repeated:
                 break
-        if not repeated:
+        if not repeated and in_place < most_in_place:
             kept[total], places[o, count, 3] = h, h
             total += 1
             counts[o] += 1

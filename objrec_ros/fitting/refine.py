@@ -23,8 +23,7 @@ def refine(
         hypotheses, fit = descend(hypotheses, evidence, stage, duplicates.diameters)
         order = np.argsort(-fit.agreement, kind="stable")
         ranked = hypotheses[order[fit.agreement[order] > 0]]
-        alike = 0.04 + 0.04 * stage.coarseness
-        hypotheses = ranked[duplicates.distinct(ranked, alike, stage.keep_each, stage.keep_best)]
+        hypotheses = ranked[duplicates.distinct(ranked, stage)]
     return hypotheses
 
 

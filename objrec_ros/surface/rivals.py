@@ -6,6 +6,7 @@ Sensors and meshes differ in how well even a right pose fits, but a right pose s
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import expit
 
 from objrec_ros.arrays import Array
 from objrec_ros.compiled import kernel
@@ -24,7 +25,8 @@ class Rivalry:
         self._explained = np.log(sizes + 1.0)
         self._shares = _shares(np.concatenate(claims), np.concatenate([[0], np.cumsum(sizes)]))
         poses, objects = hypotheses.frame_from_model, hypotheses.objects
-        in_place = (objects[:, None] == objects) & (np.minimum(self._shares, self._shares.T) > _IN_PLACE)
+        self._same = objects[:, None] == objects
+        in_place = self._same & (np.minimum(self._shares, self._shares.T) > _IN_PLACE)
         self.twins = in_place & (angle_between(poses[:, None], poses) > _TURNED)
         self._others = ~in_place & (self._shares > _RIVAL)
 
@@ -39,6 +41,17 @@ class Rivalry:
             found = np.column_stack([np.ones(len(odds)), *leads, *shared, fit - fit[best]])
             columns.append(found * rivals.any(axis=1, keepdims=True))
         return np.hstack(columns)
+
+    def context(self, odds: Array, fit: Array) -> Array:
+        """Whether the frame holds many of this object, how sure its other objects are, and how each pose's fit
+        differs from theirs, which shows what this sensor can do."""
+        apart = np.maximum(self._shares, self._shares.T) < _RIVAL
+        np.fill_diagonal(apart, False)
+        best_in_place = odds >= np.where(apart, -np.inf, odds).max(axis=1)
+        weights = apart * (best_in_place * expit(odds - 1.5) ** 2)
+        total = weights.sum(axis=1, keepdims=True)
+        alike = np.clip(np.sum(weights * self._same, axis=1, keepdims=True) - 1, 0, 2)
+        return np.hstack([alike, total / (total + 1), (total * fit - weights @ fit) / (total + 1)])
 
 
 @kernel

@@ -36,7 +36,7 @@ class SpinIndex:
         library -= self._mean
         self._axes = np.ascontiguousarray(np.linalg.eigh(library.T @ library)[1][:, -_COMPONENTS:].T)
         grouped = (library @ self._axes.T)[self._members]
-        self._groups, self._centres = _for_scoring(grouped), _for_scoring(grouped.mean(axis=1))
+        self._groups, self._centres = _for_scoring(grouped.reshape(-1, _COMPONENTS)), _for_scoring(grouped.mean(axis=1))
 
     def best_matches(self, vectors: Array, groups: int) -> Array:
         """For each vector, the best-correlated image in each of its nearest `groups`."""
@@ -51,39 +51,43 @@ class SpinIndex:
 
 
 def _for_scoring(compressed: Array) -> Array:
-    """Components as rows, then minus half the squared length: between unit vectors, the nearest correlates best."""
-    halves = -0.5 * np.sum(compressed**2, axis=-1, keepdims=True)
-    return np.ascontiguousarray(np.swapaxes(np.concatenate([compressed, halves], axis=-1), -1, -2), np.float32)
+    """Blocks of `_GROUP` vectors: each component in turn, then minus half the squared length, since between unit
+    vectors the nearest correlates best. The last block is padded with vectors that match nothing."""
+    rows = np.hstack([compressed, -0.5 * np.sum(compressed**2, axis=1, keepdims=True)])
+    padding = np.tile([0] * _COMPONENTS + [-10], (-len(rows) % _GROUP, 1))
+    blocks = np.vstack([rows, padding]).reshape(-1, _GROUP, _COMPONENTS + 1)
+    return np.swapaxes(blocks, 1, 2).reshape(len(blocks), -1).astype(np.float32, order="C")
 
 
 @lean_kernel
-def _score(query: Array, table: Array, scores: Array) -> None:
+def _score(query: Array, block: Array, scores: Array) -> None:
     for k in range(len(scores)):
-        scores[k] = table[_COMPONENTS, k]
-    for d in range(0, _COMPONENTS, 4):
-        a, b, c, e = query[d], query[d + 1], query[d + 2], query[d + 3]
-        for k in range(len(scores)):
-            scores[k] += a * table[d, k] + b * table[d + 1, k] + c * table[d + 2, k] + e * table[d + 3, k]
+        score = block[_COMPONENTS * _GROUP + k]
+        for d in range(_COMPONENTS):
+            score += query[d] * block[d * _GROUP + k]
+        scores[k] = score
 
 
 @kernel
 def _match(centred: Array, axes: Array, centres: Array, groups: Array, members: Array, matches: Array) -> None:
     query, scores = np.empty(_COMPONENTS, np.float32), np.empty(_GROUP, np.float32)
-    nearness, wanted = np.empty(len(groups), np.float32), matches.shape[1]
+    nearness, wanted = np.empty(len(centres) * _GROUP, np.float32), matches.shape[1]
     for v in range(len(centred)):
         for d in range(_COMPONENTS):
             total = np.float32(0)
             for k in range(centred.shape[1]):
                 total += axes[d, k] * centred[v, k]
             query[d] = total
-        _score(query, centres, nearness)
+        for block in range(len(centres)):
+            _score(query, centres[block], nearness[block * _GROUP : (block + 1) * _GROUP])
         floor, found = _floor_of_best(nearness, wanted), 0
         for group in range(len(groups)):
             if nearness[group] >= floor and found < wanted:
                 _score(query, groups[group], scores)
-                best = 0
+                best, top = 0, scores[0]
                 for k in range(_GROUP):
-                    best = k if scores[k] > scores[best] else best
+                    if scores[k] > top:
+                        best, top = k, scores[k]
                 matches[v, found] = members[group, best]
                 found += 1
         matches[v, found:] = -1

@@ -11,6 +11,7 @@ from objrec_ros.surface.network import forward, shipped
 from objrec_ros.surface.rivals import Rivalry
 
 _COMPARED = [cue.MATCHED, cue.SQUARED_RESIDUAL, cue.NORMAL_ERROR, cue.RELIEF_MATCH, cue.RUNS_ON, cue.EDGE_FOUND]
+_QUALITY = [cue.TIGHT, cue.NEAR_COVARIANCE, cue.FAR_COVARIANCE, cue.RELIEF_UNEXPLAINED, cue.EDGE_SCATTER, cue.RUNS_ON]
 _SIGNED = [cue.RELIEF_MATCH, cue.EDGE_OFFSET]
 
 
@@ -41,7 +42,8 @@ class Verifier(NamedTuple):
 
     def with_standings(self, inputs: Array, rivalry: Rivalry) -> Array:
         odds, merit = forward(self.alone, inputs)[:, 0], forward(self.merit, inputs)
-        return np.column_stack([inputs, odds, rivalry.standings(odds, np.hstack([merit, inputs[:, _COMPARED]]))])
+        standings = rivalry.standings(odds, np.hstack([merit, inputs[:, _COMPARED]]))
+        return np.column_stack([inputs, odds, standings, rivalry.context(odds, inputs[:, _QUALITY])])
 
 
 def network_inputs(cues: Array) -> Array:
