@@ -80,7 +80,7 @@ class EdgeEvidence:
             each = [
                 image.align(self.sense.edge_samples, hypotheses[part], coarseness, samples) for image in self.images
             ]
-            return [sum(terms) for terms in zip(*each, strict=True)]
+            return [np.sum(terms, axis=0) for terms in zip(*each, strict=True)]
 
         sums, support = map(np.concatenate, zip(*in_slices(summed, len(hypotheses), 12), strict=True))
         # Blur and glare make a part look a little larger or smaller, which must not pass for a change of depth. So its
