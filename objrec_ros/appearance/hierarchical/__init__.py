@@ -63,6 +63,8 @@ class HierarchicalDetector:
         for region, turn_known in self._regions(image, surfaces, matches, extras):
             taken = any(_holds(match.region, region) for match in matches)
             tried = any(_alike(other, region) and known == turn_known for other, known in examined)
+            # What stood alone has had its verdict, and a second opinion on it would only favour mistakes.
+            tried |= turn_known and any(_fills(region, other) and not known for other, known in examined)
             if taken or tried or region.radius < SMALLEST_RADIUS:
                 continue
             if sum(known == turn_known for _, known in examined) == limit:
@@ -122,6 +124,10 @@ class HierarchicalDetector:
 
 def _holds(outer: Region, inner: Region) -> bool:
     return bool(np.hypot(*(outer.centre - inner.centre)) < 0.5 * outer.radius and inner.radius < 1.4 * outer.radius)
+
+
+def _fills(inner: Region, outer: Region) -> bool:
+    return _holds(outer, inner) and inner.radius > 0.7 * outer.radius
 
 
 def _alike(first: Region, second: Region) -> bool:
