@@ -40,13 +40,13 @@ setup(
     install_requires=[
         f"numpy=={numpy_version}" if numpy_version else "numpy>=1.21",
         *([] if system_version("cv2") else ["opencv-python-headless>=4.5"]),
-        "numba>=0.57",
+        "numba>=0.57,!=0.58.0",  # that release accepts NumPy 1.21, and then refuses to import
         'open3d-cpu>=0.18; sys_platform == "linux" and platform_machine == "x86_64"',
         'open3d>=0.18; sys_platform != "linux" or platform_machine != "x86_64"',
         "pillow>=9",
         "pyyaml>=5.4",
         "rich>=12",
-        "rosbags>=0.11",
+        "rosbags>=0.11.9",
         "scikit-learn>=1.1",
         "scipy>=1.8",
         "typer>=0.12",
