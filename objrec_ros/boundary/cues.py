@@ -18,7 +18,8 @@ CELL = 4  # pixels, of the cells that a pose claims or hides
 # in each of eight sectors.
 _SEEN, _FOUND, _LUCKY = range(3)
 _OUTLINE, _INNER, _SECTORS = 0, 3, 6
-_COVERED, _STRAY, _SUMS = range(30, 33)  # the image's edges on the part; those unexplained where it is flat
+# The image's edges on the part, and those unexplained where it is flat. Samples of surface, and those hidden.
+_COVERED, _STRAY, _SURFACE, _HIDDEN, _SUMS = range(30, 35)
 _BEHIND = 0.1  # diameters behind another part at which a sample is hidden
 _BOLD = 0.1  # gradient over grey level from which a stray edge counts in full: shading makes fainter ones
 
@@ -57,6 +58,8 @@ def cues(tallies: Sequence[Array]) -> dict[str, Array]:
         "found": whole[:, _FOUND] / (whole[:, _SEEN] + 5),
         "amount": np.log1p(np.maximum(whole[:, _FOUND] - whole[:, _LUCKY], 0)),
         "stray": np.sqrt(sums[:, _STRAY] / (sums[:, _COVERED] + 10)),
+        # A part's shadow has its outline too, and lies mostly behind it.
+        "buried": np.maximum(sums[:, _HIDDEN] / (sums[:, _SURFACE] + 1) - 0.5, 0),
     }
 
 
@@ -130,7 +133,10 @@ def _tally(
                     explained[near] = h
         half = 0.5 * PLAIN_STRIDE * zooms[h]
         for i in range(plains.shape[1]):
-            if _is_seen(plains, h, i, nearest, owners, hides, margins[h]):
+            seen, inside_image = _is_seen(plains, h, i, nearest, owners, hides, margins[h]), plains[h, i, DEPTH] > 0
+            sums[h, _SURFACE] += inside_image
+            sums[h, _HIDDEN] += inside_image and not seen
+            if seen:
                 u, v = plains[h, i, COLUMN], plains[h, i, ROW]
                 for y in range(max(int(v - half) + 1, 0), min(int(v + half) + 1, height)):
                     for x in range(max(int(u - half) + 1, 0), min(int(u + half) + 1, width)):

@@ -30,7 +30,7 @@ _BEST_OF_FEATURE = 3  # poses of each object that one feature of the scene propo
 _SPARE = 12  # every so many aspects are kept in any case, as one rendering can miss a feature
 _CHUNK = 24  # features of the scene that a thread takes at a time
 # Steps of the optimiser; then the poses kept of one object in one place, and in all.
-_SIFTING = ((None, 16, 2000), (Stage(0.7, 3, 0, 0), 8, 500), (Stage(0.35, 3, 0, 0), 6, 160))
+_SIFTING = ((None, 14, 1400), (Stage(0.7, 3, 0, 0), 8, 320), (Stage(0.35, 3, 0, 0), 6, 130))
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,12 +140,15 @@ def _pair_vertices(seen: Array, pixels: Array, depth_noise: float, learned: Arra
             _first_above(learned, opening - _OPENING_TOLERANCE),
             _first_above(learned, opening + _OPENING_TOLERANCE),
         )
-        for m in range(first, last):
+        for m in range(np.uint64(first), np.uint64(last)):
+            first_off = abs(seen[s, ELEVATION] - learned[m, ELEVATION])
+            second_off = abs(seen[s, ELEVATION + 1] - learned[m, ELEVATION + 1])
+            if (first_off > slack[0]) | (second_off > slack[1]):
+                continue
             alike = count < room
             for line in range(2):
                 start, stop = seen[s, START + line], seen[s, STOP + line]
                 shared = min(stop, learned[m, STOP + line]) - max(start, learned[m, START + line])
-                alike &= abs(seen[s, ELEVATION + line] - learned[m, ELEVATION + line]) < slack[line]
                 alike &= shared > 0.6 * (stop - start)
                 alike &= shared > 0.18 * (learned[m, STOP + line] - learned[m, START + line])
             if alike:

@@ -11,7 +11,7 @@ from objrec_ros.compiled import kernel
 _LEVELS = 4  # of cells 2, 4, 8 and 16 pixels wide
 _CELLS_ACROSS = 100.0  # a part is scored on the finest level on which it spans fewer cells than this
 _REACH = 3.0  # cells
-_ROUNDS = ((12, 0.08), (28, 0.14), (64, 0.0))  # samples so far, and the mean nearness that a pose needs to go on
+_ROUNDS = ((10, 0.1), (24, 0.19), (56, 0.19))  # samples so far, and the mean nearness that a pose needs to go on
 
 
 class Nearness:

@@ -16,9 +16,9 @@ from objrec_ros.fitting.hypotheses import Hypotheses
 from objrec_ros.library.known import KnownObject
 
 # Logistic weights, which benchmarks/edge_verifier.py fits to simulated scenes and prints.
-PRESENCE = {"outline": 7.69, "inner": 2.69, "worst_half": 4.95, "amount": 2.14, "stray": -3.52}
-PRESENCE_BIAS = -16.54
-MERIT = {"found": 10.1, "amount": 3.41, "stray": -4.09}
+PRESENCE = {"outline": 7.98, "inner": 2.81, "worst_half": 5.21, "amount": 1.64, "stray": -4.21, "buried": -11.72}
+PRESENCE_BIAS = -14.51
+MERIT = {"found": 12.09, "amount": 3.6, "stray": -5.32}
 
 _RIVALRY = 0.4  # of a pose's edges, which a rival claims too
 _SAME = 0.14  # diameters within which two poses are one answer
