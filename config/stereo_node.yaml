@@ -74,6 +74,15 @@
     # A picture of the depth image's size that is black where the gripper is; empty for none.
     workspace.mask: ''
 
+    # The same for the left camera's undistorted image, in boundary stereo.
+    workspace.left_mask: ''
+
+    # The same for the right camera.
+    workspace.right_mask: ''
+
+    # The same for the third camera.
+    workspace.third_mask: ''
+
     # Widest separation of the fingers, in metres.
     # Allowed: a number from 0.001 up to 1.
     gripper.opening: 0.085

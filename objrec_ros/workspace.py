@@ -14,25 +14,27 @@ from objrec_ros.settings.arm import WorkspaceSettings
 
 REHEARSAL = "(rehearsal)"  # the id of a made-up frame, which no mask or box was drawn for
 
+_IMAGE_MASKS = ("left_mask", "right_mask", "third_mask")
+_FADE = 24  # pixels round a mask over which a grey image fades into the fill
+_FILL_CELL = 16  # pixels
+
 
 class Workspace:
     def __init__(self, settings: WorkspaceSettings, largest_diameter: float) -> None:
         self._box = np.reshape(settings.box, (2, 3)) if any(settings.box) else None
         self._reach = float(largest_diameter)
-        self._mask_path, self._mask = settings.mask, None
-        if settings.mask:
-            picture = cv2.imread(settings.mask, cv2.IMREAD_GRAYSCALE)
-            if picture is None:
-                raise InputError(f"workspace.mask: {settings.mask} is missing or is not a picture")
-            self._mask = picture > picture.max() // 2
+        names = ("mask", *_IMAGE_MASKS)
+        self._masks = {name: _Mask(name, path) for name in names if (path := getattr(settings, name))}
 
     def limit(self, frame: Frame) -> Frame:
-        """Blank the depth that has no bearing on the box.
+        """Hide the gripper, and blank the depth that has no bearing on the box.
 
         What lies before and behind the box stays, and so does the table around it: poses are verified against those.
         """
+        if frame.frame_id == REHEARSAL:
+            return frame
         depth = self.unmasked_depth(frame)
-        if depth is not None and self._box is not None and frame.frame_id != REHEARSAL:
+        if depth is not None and self._box is not None:
             grown = self._box + np.array([[-self._reach], [self._reach]])
             camera_from_target = inverse(target_from_sensor(frame) @ depth.frame_from_camera)
             corners = transform(camera_from_target, np.array(list(product(*grown.T))))
@@ -40,20 +42,53 @@ class Workspace:
                 outline = cv2.convexHull(depth.camera.project(corners).clip(-1e6, 1e6).astype(np.int32))
                 inside = cv2.fillConvexPoly(np.zeros(depth.pixels.shape, np.uint8), outline, (1,))
                 depth = replace(depth, pixels=depth.pixels * inside)
-        return replace(frame, depth=depth)
+        images = tuple(
+            self._masks[name].painted_out(view) if name in self._masks else view
+            for name, view in zip(_IMAGE_MASKS, frame.images, strict=False)
+        )
+        return replace(frame, depth=depth, images=images)
 
     def unmasked_depth(self, frame: Frame) -> View | None:
-        if frame.depth is None or self._mask is None or frame.frame_id == REHEARSAL:
+        if frame.depth is None or "mask" not in self._masks or frame.frame_id == REHEARSAL:
             return frame.depth
-        if self._mask.shape != frame.depth.pixels.shape:
-            sizes = ["{1}x{0}".format(*each.shape) for each in (self._mask, frame.depth.pixels)]
-            raise InputError(f"workspace.mask: {self._mask_path} is {sizes[0]}, but the depth image is {sizes[1]}")
-        return replace(frame.depth, pixels=frame.depth.pixels * self._mask)
+        return self._masks["mask"].blanked(frame.depth)
 
     def holds(self, points_in_target: Array) -> Array:
         if self._box is None:
             return np.ones(len(points_in_target), bool)
         return np.all((self._box[0] <= points_in_target) & (points_in_target <= self._box[1]), axis=1)
+
+
+class _Mask:
+    def __init__(self, name: str, path: str) -> None:
+        self._title, picture = f"workspace.{name}: {path}", cv2.imread(path, cv2.IMREAD_GRAYSCALE)
+        if picture is None:
+            raise InputError(f"{self._title} is missing or is not a picture")
+        if not picture.any():
+            raise InputError(f"{self._title} is all black: paint what is not the gripper white, not transparent")
+        self._clear = picture > picture.max() // 2
+        distances = cv2.distanceTransform(self._clear.astype(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+        self._weights = np.minimum(distances, _FADE) / np.float32(_FADE)
+        cells = (picture.shape[1] // _FILL_CELL + 1, picture.shape[0] // _FILL_CELL + 1)
+        hidden = cv2.resize((~self._clear).astype(np.float32), cells, interpolation=cv2.INTER_AREA)
+        self._hidden_cells = (hidden > 0).astype(np.uint8)
+
+    def blanked(self, depth: View) -> View:
+        self._check(depth, "depth image")
+        return replace(depth, pixels=depth.pixels * self._clear)
+
+    def painted_out(self, image: View) -> View:
+        """Filled in smoothly from around, since the outline of a blank would be an edge."""
+        self._check(image, "image")
+        coarse = cv2.resize(image.pixels, self._hidden_cells.shape[::-1], interpolation=cv2.INTER_AREA)
+        fill = cv2.blur(cv2.inpaint(coarse, self._hidden_cells, 2, cv2.INPAINT_NS), (3, 3))
+        fill = cv2.resize(fill, image.pixels.shape[::-1])
+        return replace(image, pixels=cv2.blendLinear(image.pixels, fill, self._weights, 1 - self._weights))
+
+    def _check(self, view: View, what: str) -> None:
+        if self._clear.shape != view.pixels.shape:
+            sizes = ["{1}x{0}".format(*each.shape) for each in (self._clear, view.pixels)]
+            raise InputError(f"{self._title} is {sizes[0]}, but the {what} is {sizes[1]}")
 
 
 def target_from_sensor(frame: Frame) -> Array:

@@ -54,6 +54,9 @@ class WorkspaceSettings:
         (0.0,) * 4, "The table as a, b, c, d, where ax + by + cz + d is positive above it; zeros to sense it."
     )
     mask: str = setting("", "A picture of the depth image's size that is black where the gripper is; empty for none.")
+    left_mask: str = setting("", "The same for the left camera's undistorted image, in boundary stereo.")
+    right_mask: str = setting("", "The same for the right camera.")
+    third_mask: str = setting("", "The same for the third camera.")
 
     def __post_init__(self) -> None:
         _check_lengths("workspace", self, box=6, support_plane=4)
