@@ -107,13 +107,18 @@ class GraspPlanner:
 
 
 def _checked(frame_from_grasp: Pose, half_openings: Array, around: Surroundings) -> Array:
-    """Depth checks the grasps whose fingers are in view; without depth, a support plane must have been given."""
+    """Depth checks the grasps whose fingers are in view; without depth, a support plane must have been given.
+
+    A dark or shiny table gives no readings, so a finger needs a reading behind it or else a known plane.
+    """
     if around.depth is None:
         return np.full(len(half_openings), len(around.planes) > 0)
     camera, sideways = around.depth.camera, frame_from_grasp[:, :3, 1] * half_openings[:, None]
     fingers = frame_from_grasp[:, :3, 3] + np.array([sideways, -sideways])
     pixels = camera.project(transform(inverse(around.depth.frame_from_camera), fingers))
-    return np.all((pixels >= 0) & (pixels < (camera.width, camera.height)), axis=(0, 2))
+    inside = np.all((pixels >= 0) & (pixels < (camera.width, camera.height)), axis=-1)
+    columns, rows = np.where(inside[..., None], pixels, 0).astype(int).transpose(2, 0, 1)
+    return np.all(inside & ((around.depth.pixels[rows, columns] > 0) | (len(around.planes) > 0)), axis=0)
 
 
 @kernel

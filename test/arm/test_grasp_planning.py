@@ -41,9 +41,9 @@ def brick():
     return learned(BRICK)
 
 
-def reported(known, places=((0, 0, 0),), others=(), settings=SETTINGS, depth=True, information=None, extras=None):
+def reported(known, places=((0, 0, 0),), others=(TABLE,), settings=SETTINGS, depth=True, information=None, extras=None):
     poses = make_pose(translation=places)
-    scene = Scene((known.mesh,) * len(poses), poses, (TABLE, *others), CAMERA)
+    scene = Scene((known.mesh,) * len(poses), poses, tuple(others), CAMERA)
     frame = Frame(images=(View(np.zeros((480, 640), np.uint8), VGA),), target_from_frame=CAMERA)
     if depth:
         frame = replace(frame, depth=depth_view(scene, np.random.default_rng(0)))
@@ -110,10 +110,10 @@ def test_no_finger_reaches_the_table(brick):
 
 def test_fingers_avoid_an_unknown_neighbour(brick):
     short, long = (placed(box(length, 0.03, 0.04), (0.07 - length / 2, 0.042, 0)) for length in (0.08, 0.16))
-    (found,) = reported(brick, others=[short]).objects
+    (found,) = reported(brick, others=[TABLE, short]).objects
     assert found.grasps
     assert all(grasp.frame_from_grasp[0, 3] < -0.015 for grasp in found.grasps)
-    assert reported(brick, others=[long]).objects[0].grasps == ()
+    assert reported(brick, others=[TABLE, long]).objects[0].grasps == ()
 
 
 def test_objects_are_ordered_by_freedom_and_block_each_other_without_depth(brick):
@@ -124,7 +124,9 @@ def test_objects_are_ordered_by_freedom_and_block_each_other_without_depth(brick
 
 
 def test_an_object_under_another_thing_comes_last(brick):
-    objects = reported(brick, [(0, 0, 0), (0, -0.14, 0)], [placed(box(0.015, 0.1, 0.01), (0.052, 0, 0.045))]).objects
+    objects = reported(
+        brick, [(0, 0, 0), (0, -0.14, 0)], [TABLE, placed(box(0.015, 0.1, 0.01), (0.052, 0, 0.045))]
+    ).objects
     assert [(found.id, bool(found.grasps)) for found in objects] == [(1, True), (0, True)]
 
 
@@ -133,6 +135,12 @@ def test_without_depth_or_a_plane_grasps_are_flagged_and_avoid_boundaries(brick)
     rail = transform(inverse(CAMERA), np.linspace((-0.2, 0.03, 0.04), (0.2, 0.03, 0.04), 200))
     boundaries = SimpleNamespace(points=rail, depth_errors=np.full(200, 0.005))
     assert reported(brick, depth=False, extras={"boundaries": boundaries}).objects[0].grasps == ()
+
+
+@pytest.mark.parametrize(("others", "checked"), [([TABLE], True), ([], False)])
+def test_a_table_that_gives_no_readings_leaves_clearance_unchecked(brick, others, checked):
+    (found,) = reported(brick, others=others, extras={"planes": np.empty((0, 4))}).objects
+    assert {grasp.clearance_checked for grasp in found.grasps} == {checked}
 
 
 def test_the_support_is_the_table_and_not_a_larger_wall(brick):
