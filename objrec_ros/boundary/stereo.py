@@ -68,7 +68,9 @@ def _look(
             pair, seen, describe(seen, pair.roll), find_crossings(seen, pair), pair.disparity_at_1m / longest
         )
 
-    first, *partners = _image_threads.map(look, range(len(views)))
+    # A caller that brings its edges may be searching beside a tracker, and so be held to one thread.
+    cameras = range(len(views))
+    first, *partners = in_parallel(look, cameras) if edges else _image_threads.map(look, cameras)
     return first, partners
 
 
