@@ -1,6 +1,7 @@
 """A library on disk: a folder with one archive of plain arrays for each object. See docs/library.md."""
 
 import fcntl
+import io
 import os
 import re
 import unicodedata
@@ -8,19 +9,17 @@ import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
 from objrec_ros import limits
-from objrec_ros.arrays import Arrays
+from objrec_ros.arrays import Array, Arrays
 from objrec_ros.errors import InputError, concerning
 from objrec_ros.geometry.mesh import Mesh
 from objrec_ros.library.known import KnownObject, Picture
 
 FORMAT = 1
-_ARCHIVE: Any = np.lib.npyio.NpzFile  # `np.load` would take other kinds of file too
 _LONGEST_NAME = 60  # characters, so that the file's name fits 255 bytes
 
 
@@ -49,24 +48,24 @@ class Library:
         """With all its learned parts, or with those among `parts` only."""
         self._require(name)
         with self._opened(name) as archive:
-            keys = [key for key in archive.files if parts is None or _part_of(key) in (None, *parts)]
-            return _unpacked(name, {key: archive[key] for key in keys})
+            keys = [key for key in _keys(archive) if parts is None or _part_of(key) in (None, *parts)]
+            return _unpacked(name, {key: _array(archive, key) for key in keys})
 
     def part_names(self) -> set[str]:
         """The parts that any object has."""
         found = set()
         for name in self._some_names():
             with self._opened(name) as archive:
-                found |= {part for key in archive.files if (part := _part_of(key))}
+                found |= {part for key in _keys(archive) if (part := _part_of(key))}
         return found
 
     @contextmanager
-    def _opened(self, name: str) -> Iterator[Any]:
+    def _opened(self, name: str) -> Iterator[ZipFile]:
         with concerning(self._file(name)), self._file(name).open("rb") as stream:
             try:
-                with _ARCHIVE(stream, allow_pickle=False) as archive:
-                    _check_size(sum(member.file_size for member in archive.zip.infolist()))
-                    if (version := int(archive["format"])) > FORMAT:
+                with ZipFile(stream) as archive:
+                    _check_size(sum(member.file_size for member in archive.infolist()))
+                    if (version := int(_array(archive, "format"))) > FORMAT:
                         raise InputError(f"has format {version}, and this version reads {FORMAT}: upgrade objrec_ros")
                     yield archive
             except (BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError, RuntimeError) as error:
@@ -105,7 +104,8 @@ class Library:
 
     def _file(self, name: str) -> Path:
         if name != object_name(name):
-            raise InputError(f"{name!r} cannot name an object in {self.path}: use {object_name(name)!r}")
+            cure = f"rename its file to {object_name(name)}.npz" if name in self.names() else None
+            raise InputError(f"{name!r} cannot name an object in {self.path}: {cure or f'use {object_name(name)!r}'}")
         return self.path / f"{name}.npz"
 
     def _require(self, name: str) -> None:
@@ -136,6 +136,20 @@ class Editor:
             folder = os.open(library.path, os.O_RDONLY)
             os.fsync(folder)
             os.close(folder)
+
+
+def _keys(archive: ZipFile) -> list[str]:
+    """The table of contents has no checksum, and damage to it would make arrays vanish unnoticed."""
+    for member in archive.infolist():
+        archive.open(member).close()  # compares its name with the one before its data
+        if member.comment or b"PK\x01\x02" in member.extra:  # a wrong length has swallowed the next entries
+            raise BadZipFile("the table of contents is garbled")
+    return [name.removesuffix(".npy") for name in archive.namelist()]
+
+
+def _array(archive: ZipFile, key: str) -> Array:
+    """Read whole, so that the checksum is tested before anything in it is believed."""
+    return np.lib.format.read_array(io.BytesIO(archive.read(f"{key}.npy")), allow_pickle=False)
 
 
 def _check_size(size: int) -> None:

@@ -3,6 +3,7 @@ import resource
 import shutil
 import signal
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -181,3 +182,23 @@ def test_a_library_of_format_1_opens_and_finds_its_object(tmp_path, caplog):
     caplog.clear()
     Recognizer(library.path)
     assert not caplog.text and library.load("step").overrides.keys() == step.overrides.keys()
+
+
+def test_no_flipped_bit_changes_what_is_loaded(tmp_path):
+    library = Library(tmp_path)
+    library.save(KnownObject("cup", overrides={"x": np.eye(2)}, parts={"spin": {"a": np.arange(3000.0)}}))
+    whole = (file := tmp_path / "cup.npz").read_bytes()
+    shape = whole.index(b"(3000,)")
+    for place in [*range(shape - 8, shape + 8), *range(whole.index(b"PK\x01\x02"), len(whole))]:
+        for bit in (1, 64):
+            file.write_bytes(whole[:place] + bytes([whole[place] ^ bit]) + whole[place + 1 :])
+            with suppress(InputError):
+                known = library.load("cup", ["spin"])
+                assert list(known.overrides) == ["x"] and known.parts["spin"]["a"].tolist() == list(range(3000))
+
+
+def test_a_copy_under_an_unfit_name_is_told_how_to_be_renamed(tmp_path):
+    Library(tmp_path).save(version(1, size=1))
+    shutil.copy(tmp_path / "cup.npz", tmp_path / "cup (copy).npz")
+    with pytest.raises(InputError, match=r"rename its file to cup_copy\.npz"):
+        Library(tmp_path).load_all()
