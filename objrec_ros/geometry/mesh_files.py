@@ -1,11 +1,13 @@
 """Meshes and point clouds from files, in metres."""
 
+import codecs
 import io
 import re
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import Any
 
 import numpy as np
@@ -92,6 +94,8 @@ def _checked_header(path: Path, suffixes: tuple[str, ...]) -> bytes:
     limits.check_limit(points, limits.POINTS, "points", "thin or crop it")
     if _text_is_cut_short(path, header, points):
         raise InputError("is cut short: copy or export it again")
+    if re.search(rb"^DATA ascii\s+[^\n]*,", header, re.MULTILINE):
+        raise InputError("has commas in its numbers: export it with decimal points and spaces, or in binary")
     return header
 
 
@@ -116,6 +120,8 @@ def _with_open3d(read: Callable[[Any], Any]) -> Any:
             loaded = read(open3d)
         except (RuntimeError, IndexError, ValueError, MemoryError) as error:
             raise InputError("cannot be read: it is damaged, or not what its extension says") from error
+    if "decomposed" in printed.getvalue():
+        raise InputError("has a twisted or collapsed face of more than three corners: export it as triangles")
     if re.search("failed|unable", printed.getvalue(), re.IGNORECASE) or loaded.is_empty():
         raise InputError("cannot be read: it is empty, cut short, damaged, or not what its extension says")
     return loaded
@@ -125,11 +131,26 @@ def _triangles(open3d: Any, path: Path) -> Any:
     if path.suffix.lower() in (".ply", ".stl", ".off"):
         return open3d.io.read_triangle_mesh(str(path))
     # That reader would drop every part of an OBJ that has a face of more than three corners.
+    # This one takes loose lines and points for triangles, with corners from whatever follows in memory.
+    if path.suffix.lower() == ".obj":
+        with NamedTemporaryFile(suffix=".obj") as faces, path.open("rb") as source:
+            lines = (line.removeprefix(codecs.BOM_UTF8) for line in source)
+            faces.writelines(line for line in lines if not line.startswith((b"l ", b"p ")))
+            faces.flush()
+            return open3d.t.io.read_triangle_mesh(faces.name).to_legacy()
+    if re.search(rb'"mode"\s*:\s*[0-3]\b', path.read_bytes()):
+        raise InputError("holds lines or points: export its faces alone, or export it as STL or OBJ")
     return open3d.t.io.read_triangle_mesh(str(path)).to_legacy()
 
 
+def _points(open3d: Any, path: Path, header: bytes) -> Any:
+    if _stated(header, rb"SIZE") == 8:  # the other reader gives zeros for a PCD file's doubles
+        return open3d.t.io.read_point_cloud(str(path), format="pcd").to_legacy()
+    return open3d.io.read_point_cloud(str(path), format=path.suffix[1:].lower())
+
+
 def _cloud(path: Path, header: bytes, factor: float, viewpoint: Array | None) -> Cloud:
-    loaded = _with_open3d(lambda open3d: open3d.io.read_point_cloud(str(path), format=path.suffix[1:].lower()))
+    loaded = _with_open3d(lambda open3d: _points(open3d, path, header))
     points, normals = np.asarray(loaded.points) * factor, np.array(loaded.normals) if loaded.has_normals() else None
     height, width = _stated(header, rb"HEIGHT"), _stated(header, rb"WIDTH")
     if height > 1 and height * width == len(points):

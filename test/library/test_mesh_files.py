@@ -71,6 +71,8 @@ def glb_with_a_moved_node():
 
 FILES = {
     "text.ply": text_ply(),
+    "loose edges.obj": obj_of_two_parts() + b"o sketch\nv 9 9 9\nl 1 7\nl 7 9\np 9\n",
+    "notepad.obj": (lines("v {} {} {}", VERTICES) + lines("f {} {} {}", TRIANGLES + 1)).encode("utf-8-sig"),
     "windows.ply": text_ply().replace(b"\n", b"\r\n"),
     "little.PLY": binary_ply("<", "binary_little_endian"),
     "big.ply": binary_ply(">", "binary_big_endian"),
@@ -148,3 +150,27 @@ def test_a_pcd_file_keeps_its_grid_gaps_and_viewpoint(tmp_path):
     (tmp_path / "scan.PCD").write_text(header + body[:-18])
     with pytest.raises(InputError, match="cut short"):
         read_cloud(tmp_path / "scan.PCD")
+
+
+def pcd(size, form, data):
+    fields = f"VERSION 0.7\nFIELDS x y z\nSIZE {size} {size} {size}\nTYPE F F F\nCOUNT 1 1 1\n"
+    return f"{fields}WIDTH 8\nHEIGHT 1\nPOINTS 8\nDATA {form}\n".encode() + data
+
+
+def test_a_pcd_file_of_doubles(tmp_path):
+    (tmp_path / "a.pcd").write_bytes(pcd(8, "binary", VERTICES.astype("<f8").tobytes()))
+    np.testing.assert_array_equal(read_cloud(tmp_path / "a.pcd").points, VERTICES)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.pcd", pcd(4, "ascii", lines("{} {} {}", VERTICES).replace(".", ",").encode()), "has commas"),
+        ("a.glb", glb_with_a_moved_node().replace(b'"indices": 1', b'"mode": 1   '), "holds lines or points"),
+        ("a.ply", text_ply().replace(b"face 12", b"face 13") + b"4 0 0 1 1\n", "export it as triangles"),
+    ],
+)
+def test_what_the_readers_would_get_wrong_is_refused(tmp_path, name, content, cause):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(InputError, match=cause):
+        read_mesh(tmp_path / name)
