@@ -58,7 +58,7 @@ class Bag:
             self.path.stat()
             if not (files := bag_files(self.path)):
                 raise InputError("not a bag: expected a .mcap, .db3 or .bag file, or a folder of them")
-            self.ros1 = ".bag" in files[0].suffixes
+            self.ros1 = files[0].name.lower().endswith((".bag", ".bag.active", ".bag.zstd"))
             self._readers = [(file, self._open(file)) for file in files]
             for connection in (each for _, reader in self._readers for each in reader.connections):
                 earlier = self.topics.get(connection.topic, Topic(connection.msgtype, 0))

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
+from itertools import islice
 
 from objrec_ros.errors import InputError
 from objrec_ros.sensors.bags import Bag
@@ -25,7 +26,7 @@ class Source:
 
 
 def is_raw(topic: str) -> bool:
-    return "rect" not in topic.lower()
+    return not re.search("(?<![a-z])(rect(ified)?|undistorted)(?![a-z])", topic.lower())
 
 
 class TopicChooser:
@@ -46,7 +47,7 @@ class TopicChooser:
         elif "image" in senses:
             topics["camera"] = self._one("camera", self._pictures)
         if "depth" in senses or ("camera" in topics and "depth" in self._chosen):
-            topics["depth"] = self._one("depth", self._depths or self._of_type(_CLOUD))
+            topics["depth"] = self._one("depth", self._depths or self._of_type(_CLOUD) or self._named_depth)
         elif "camera" in topics:
             registered = [each for each in self._depths if self._is_registered(each, topics["camera"])]
             topics |= {"depth": registered[0]} if registered else {}
@@ -86,15 +87,19 @@ class TopicChooser:
     def _depths(self) -> list[str]:
         found = []
         for topic in self._of_type(_IMAGE, _COMPRESSED):
-            for _, _, message in self._bag.messages([topic]):
+            for _, _, message in islice(self._bag.messages([topic]), 1):
                 encoding, name = encoding_of(message), topic.lower()
-                named = "depth" in name and (
-                    encoding in DEPTH_ENCODINGS or not re.search("colou?r|rgb|left|right", name)
-                )
-                if (named or encoding in ("16UC1", "32FC1")) and not re.search(_NOT_DEPTH, name):
+                # A compressed image may state no more than "png".
+                named = encoding in DEPTH_ENCODINGS if encoding != "png" else topic in self._named_depth
+                if (encoding in ("16UC1", "32FC1") or (named and "depth" in name)) and not re.search(_NOT_DEPTH, name):
                     found.append(topic)
-                break
         return found
+
+    @cached_property
+    def _named_depth(self) -> list[str]:
+        """Whatever their pixels are: if there is nothing better, their frames are refused with the cause."""
+        named = [topic for topic in self._of_type(_IMAGE, _COMPRESSED) if "depth" in topic.lower()]
+        return [topic for topic in named if not re.search(f"colou?r|rgb|left|right|{_NOT_DEPTH}", topic.lower())]
 
     @cached_property
     def _pictures(self) -> list[str]:

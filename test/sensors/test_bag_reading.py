@@ -17,6 +17,7 @@ from objrec_ros.sensors.calibration import Calibration
 from objrec_ros.sensors.recording import image_message, info_message, message, new_bag, write_frames
 from objrec_ros.sensors.replay import Replay
 from objrec_ros.sensors.salvage import zstd
+from objrec_ros.sensors.topics import is_raw
 from objrec_ros.settings import Settings
 
 COUNT = 60
@@ -197,3 +198,17 @@ def test_bags_are_streamed(tmp_path):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert count == 600 and peak < file.stat().st_size / 3
+
+
+def test_the_picture_of_a_camera_that_is_named_depth_is_not_its_depth(tmp_path):
+    with new_bag(tmp_path / "bag") as bag:
+        bag.write(1, {"/depth_camera/image_raw": grey_at(1), "/depth_camera/camera_info": INFO})
+        bag.write(2, {"/depth_camera/depth/image_raw": depth_at(2), "/depth_camera/depth/camera_info": INFO})
+    with Bag(tmp_path / "bag") as bag:
+        assert [frame.stamp_ns for frame in Replay(bag, ["depth"], Settings())] == [2 * SECOND]
+        assert [frame.stamp_ns for frame in Replay(bag, ["image"], Settings())] == [SECOND]
+
+
+def test_only_a_whole_word_marks_a_topic_as_rectified():
+    assert all(map(is_raw, ("/direct/image_raw", "/cam/image_color_corrected", "/cam/unrectified/image")))
+    assert not any(map(is_raw, ("/depth/image_rect_raw", "/left/rectified/image", "/cam/image_undistorted")))
