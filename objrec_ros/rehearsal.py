@@ -1,4 +1,4 @@
-"""A small made-up frame that takes an object through the whole flow, so that its code is compiled beforehand."""
+"""Small made-up inputs that go through the whole flow, so that its code is compiled beforehand."""
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -6,9 +6,12 @@ from scipy.spatial.transform import Rotation
 from objrec_ros.frame import Frame, View
 from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.mesh import Mesh
-from objrec_ros.geometry.poses import inverse, look_at, make_pose
+from objrec_ros.geometry.mesh_files import Cloud
+from objrec_ros.geometry.poses import inverse, look_at, make_pose, sphere_directions
 from objrec_ros.geometry.rendering import render_depth, shading
+from objrec_ros.geometry.scans import CloudCamera
 from objrec_ros.library.known import KnownObject
+from objrec_ros.sensors.rvl import decode_rvl
 from objrec_ros.settings import Settings
 from objrec_ros.workspace import REHEARSAL
 
@@ -32,3 +35,10 @@ def rehearsal_frame(known: KnownObject, settings: Settings) -> Frame:
     depth = render_depth(mesh, frame_from_model, camera)
     depth[depth == 0] = distance + diameter / 2
     return Frame(View(depth, camera), tuple(images), 0, REHEARSAL, np.eye(4) if settings.target_frame else None)
+
+
+def rehearse_depth_decoding() -> None:
+    """For a live node, which cannot know beforehand whether its depth will come as RVL or as a cloud of no camera."""
+    decode_rvl(memoryview(np.array([1, 1, 1 << 28], "<u4").tobytes()), 1, 1)  # one pixel: a run of one zero
+    ball = sphere_directions(600)
+    CloudCamera().depth_image(Cloud(0.1 * ball[ball[:, 2] < -0.5] + (0, 0, 1)))
