@@ -23,7 +23,7 @@ from objrec_ros.library.known import KnownObject
 from objrec_ros.settings import Settings
 
 _FAINTER = 0.5  # of `stereo.edge_strength`: a model can vouch for edges that would be too doubtful on their own
-_VERTICES, _ARCS = 700, 120  # of a scene
+_VERTICES, _ARCS = 1100, 160  # of a scene
 _MATCH_ERROR = 0.15  # pixels, across an edge
 _GROWTH = 0.012  # the deviation of a part's apparent size
 
