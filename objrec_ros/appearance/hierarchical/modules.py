@@ -1,5 +1,6 @@
 """The transformation recognition module (eq. 24-26) and the occlusion recognition module (eq. 27-29)."""
 
+import cv2
 import numpy as np
 
 from objrec_ros.appearance.hierarchical.check import CELL_PLACES, LAYER
@@ -24,6 +25,11 @@ def occlusion(firing: Array, importance: Array) -> Array:
     silent = _AROUND_SILENT @ (importance * (1 - firing)) @ _AROUND_SILENT
     active = _AROUND_FIRING @ (importance * firing) @ _AROUND_FIRING
     return (silent > active) & (importance > 0)  # eq. 27 and 28, with a threshold of zero
+
+
+def largest_part(hidden: Array, importance: Array) -> Array:
+    _, labels = cv2.connectedComponents(hidden.astype(np.uint8), connectivity=4)
+    return labels == 1 + np.bincount(labels.ravel(), importance.ravel(), minlength=2)[1:].argmax()
 
 
 @kernel

@@ -7,7 +7,7 @@ import numpy as np
 
 from objrec_ros.appearance.hierarchical.check import cells_at, check
 from objrec_ros.appearance.hierarchical.lines import Region, lines_in
-from objrec_ros.appearance.hierarchical.modules import occlusion, transformation
+from objrec_ros.appearance.hierarchical.modules import largest_part, occlusion, transformation
 from objrec_ros.appearance.hierarchical.recognition import RecognitionLayer
 from objrec_ros.appearance.pyramid import Pyramid
 from objrec_ros.arrays import Array, Arrays
@@ -25,7 +25,7 @@ _SILENT, _FIRING = 0.25, 0.8  # the inputs between which a check cell's output r
 _HIDDEN_COST = 0.3
 _ENOUGH_CELLS, _SCARCITY_COST = 60.0, 0.3  # a few straight lines fit almost anything
 _EXPLAINING = 0.6  # how much candidates gain on each other by accounting for the region's lines
-_HOPELESS, _EVEN_ODDS, _SURE = 0.45, 0.73, 0.78  # qualities
+_HOPELESS, _EVEN_ODDS, _SURE = 0.45, 0.70, 0.78  # qualities
 _STILL = np.zeros(2)
 _PER_VIEW = ("coarse_weights", "coarse_gains", "fine_weights", "fine_features", "importance", "radius", "outline")
 
@@ -122,7 +122,8 @@ class Network:
         importance = self.views["importance"][[view for view, _ in guesses]]
         firing = np.clip((inputs - _SILENT) / (_FIRING - _SILENT), 0, 1)
         hidden = occlusion(firing, importance)
-        visible = importance * ~hidden
+        # Only one hidden part is excused: silence in several places is the mark of a similar object.
+        visible = importance * ~np.array(list(map(largest_part, hidden, importance)))
         cells, shown, fired, explained = np.sum([importance, visible, visible * firing, line_shares * firing], (2, 3))
         qualities = fired / (shown + 1e-6) - _HIDDEN_COST * (1 - shown / cells)
         qualities += _SCARCITY_COST * np.log(np.clip(fired / _ENOUGH_CELLS, 0.01, 1))
