@@ -11,9 +11,10 @@ from objrec_ros.errors import InputError
 from objrec_ros.methods import METHODS
 from objrec_ros.settings import Settings
 from objrec_ros.settings.loading import read_parameters, read_settings, updated
+from objrec_ros.settings.nodes import NODE_METHODS
 
 _TOPICS, _FILES = "Topics of a bag, where it has several", "Input from files"
-_NODES = {"depth": "depth_node", "edges": "stereo_node", "image": "appearance_node"}
+_NODES = {METHODS[methods[0]].sense: node for node, methods in NODE_METHODS.items()}
 
 
 def _topic(what: str) -> Any:

@@ -12,11 +12,13 @@ import yaml
 
 from objrec_ros.errors import InputError, concerning
 from objrec_ros.settings import Settings
+from objrec_ros.settings.nodes import RecognitionOptions
 
 Group = TypeVar("Group")
 
 # Parameters of the nodes themselves, which a parameter file may hold beside the settings.
-NODE_ONLY = ("library", "on_demand", "frame_prefix", "use_sim_time", "qos_overrides")
+_OF_EVERY_NODE = ("use_sim_time", "qos_overrides", "start_type_description_service")
+NODE_ONLY = (*(field.name for field in fields(RecognitionOptions)), *_OF_EVERY_NODE)
 
 _KIND_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 
@@ -87,6 +89,8 @@ def updated(settings: Group, values: Mapping[str, Any]) -> Group:
     kind: type = type(settings)
     known, checked = declared(kind), {}
     for name, value in (flatten(settings) | dict(values)).items():
+        if name in NODE_ONLY and name not in known:
+            raise InputError(f"{name!r} is a parameter of the nodes only, and no setting of the recogniser")
         if name not in known:
             likely = get_close_matches(name, [*known, *NODE_ONLY], 1)
             raise InputError(f"there is no parameter {name!r}" + (f": did you mean {likely[0]!r}?" if likely else ""))
@@ -122,7 +126,7 @@ def read_yaml(path: Path) -> dict[Any, Any]:
 def read_parameters(path: Path, node: str) -> dict[str, Any]:
     """The values that a ROS parameter file gives to `node`, or those of a plain file of names and values.
 
-    A file with sections for one named node only serves whatever that node is called.
+    A file with a section for one recognising node only serves whatever that node is called.
     """
     values = dict(_dotted(read_yaml(path)))
     sections: dict[str, dict[str, Any]] = {}
@@ -130,11 +134,16 @@ def read_parameters(path: Path, node: str) -> dict[str, Any]:
         owner, _, name = key.rpartition("ros__parameters.")
         sections.setdefault(owner.rstrip(".").replace(".", "/").rpartition("/")[2], {})[name] = value
     named = [owner for owner in sections if owner not in ("", "*", "**")]
-    standard = [owner for owner in named if owner.endswith("_node")]
-    own = named[0] if len(named) == 1 and (len(sections) == 1 or not standard) else node
-    if own not in named and len(named) > len(standard):
-        raise InputError(f"{path}: has sections for {', '.join(named)}, but none for {node}")
+    ours = [owner for owner in named if any(map(_is_meant_for_us, sections[owner]))]
+    ours = ours or (named if len(sections) == 1 else [])  # so that its names are reported
+    own = ours[0] if len(ours) == 1 and node not in named else node
+    if ours and own not in named:
+        raise InputError(f"{path}: has sections for {', '.join(ours)}, but none for {node}")
     return {name: value for owner in ("", "**", "*", own) for name, value in sections.get(owner, {}).items()}
+
+
+def _is_meant_for_us(name: str) -> bool:
+    return bool(get_close_matches(name, [*declared(), "library"], 1, 0.9))
 
 
 def _dotted(tree: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

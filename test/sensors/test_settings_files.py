@@ -40,7 +40,16 @@ def test_a_nodes_file_as_windows_saves_it(tmp_path, encoding):
     assert read_settings(tmp_path / "p.yaml", "stereo_node") == Settings(min_score=0.7)
 
 
-@pytest.mark.parametrize("text", ["min_score: 0.8", "wrist:\n  ros__parameters:\n    min_score: 0.8"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "min_score: 0.8",
+        "wrist:\n  ros__parameters:\n    min_score: 0.8",
+        "/**: {ros__parameters: {library: parts}}\nwrist_node: {ros__parameters: {min_score: 0.8}}",
+        "camera: {ros__parameters: {fps: 30}}\nstereo_node: {ros__parameters: {min_score: 0.8}}",
+        "/depth_node: {ros__parameters: {min_score: 0.8, start_type_description_service: true}}",  # `ros2 param dump`
+    ],
+)
 def test_a_plain_file_or_a_renamed_node(tmp_path, text):
     (tmp_path / "p.yaml").write_text(text)
     assert read_settings(tmp_path / "p.yaml") == Settings(min_score=0.8)
@@ -54,6 +63,7 @@ def test_a_plain_file_or_a_renamed_node(tmp_path, text):
         (b"min_score: .nan", "'min_score' is nan"),
         (b"min_score: true", "'min_score' is True"),
         (b"min_scor: 0.5", "did you mean 'min_score'"),
+        (b"/**: {ros__parameters: {library: a}}\nb_node: {ros__parameters: {min_scor: 1}}", "did you mean"),
         (b"method: sift", "one of spin, sps"),
         (b"method: []", "one of spin, sps"),
         (b"gripper: {max_grasps: 2.5}", "a whole number"),
