@@ -13,5 +13,7 @@ def concerning(subject: object) -> Iterator[None]:
     """Put the name of a file or topic before whatever goes wrong with it."""
     try:
         yield
+    except FileExistsError as error:  # from making a folder
+        raise InputError(f"{subject}: is a file, where a folder is needed") from error
     except (InputError, OSError) as error:
         raise InputError(f"{subject}: {getattr(error, 'strerror', None) or error}") from error

@@ -40,6 +40,10 @@ class Inputs:
             with concerning(path):
                 path.stat()
             if bag_files(path):
+                if self.raw or self.viewpoint:
+                    raise InputError(
+                        f"{path}: --raw and --viewpoint are for files, and do nothing for a bag: leave them out"
+                    )
                 sources.append(Replay(stack.enter_context(Bag(path)), senses, settings, self.topics, calibration))
                 continue
             if settings.target_frame:
@@ -106,5 +110,6 @@ class Frames:
             frame = files.picture_frame(source, calibration, inputs.raw)
         else:
             assert calibration is not None
-            frame = files.depth_frame(source, calibration, self._settings.depth_scale, inputs.raw)
+            float_scale = metres_per_unit(inputs.units or "m")
+            frame = files.depth_frame(source, calibration, self._settings.depth_scale, inputs.raw, float_scale)
         return [(str(source), replace(frame, stamp_ns=index * _FILE_PERIOD_NS))]

@@ -55,6 +55,8 @@ def learn(
     for title, path in jobs:
         began = time.perf_counter()
         try:
+            if path and not any(METHODS[each].source == "pictures" for each in settings.method):
+                _check_holds_no_meshes(path)
             known = _read(title, path, units, viewpoint) if path else store.load(title)
             methods = [each for each in settings.method if learning.has_source(known, each)]
             if not configuration.method_is_given:
@@ -85,6 +87,18 @@ def _check_distinct(jobs: list[tuple[str, Any]]) -> None:
     for name, path in jobs:
         if (other := seen.setdefault((name, path.is_dir()), path)) != path:
             raise InputError(f"{other} and {path} would both be named {name}: learn them one by one, with --name")
+
+
+def _check_holds_no_meshes(path: Path) -> None:
+    """The pictures in a folder of meshes are their textures, unless they have boxes."""
+    from objrec_ros.geometry.mesh_files import MESH_SUFFIXES
+
+    suffixes = sorted({file.suffix for file in path.glob("*")})
+    meshes = [f"{path}/*{suffix}" for suffix in suffixes if suffix.lower() in (*MESH_SUFFIXES, ".pcd")]
+    if meshes and ".csv" not in map(str.lower, suffixes):
+        raise InputError(
+            f"{path} holds meshes: name them, as {meshes[0]}, or pass --method {_PICTURE_METHOD} for its pictures"
+        )
 
 
 def _read(name: str, path: Path, units: str | None, viewpoint: Any) -> "KnownObject":

@@ -77,6 +77,8 @@ class Library:
 
     def _some_names(self) -> list[str]:
         with concerning(self.path):
+            if self.path.is_file():
+                raise InputError("is a file: name the library's folder")
             if not (names := self.names()):
                 state = "the library is empty" if self.path.is_dir() else "there is no such library folder"
                 raise InputError(f"{state}: add an object with `objrec learn MESH --library {self.path}`")

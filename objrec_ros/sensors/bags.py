@@ -19,7 +19,7 @@ from objrec_ros.sensors.salvage import SalvagedFile, unzipped, zstd
 
 _log = logging.getLogger(__name__)
 
-_BAG_FILE = re.compile(r".*\.(mcap|db3|bag)(\.zstd|\.active)?", re.IGNORECASE)
+_BAG_FILE = re.compile(r"(?!\._).*\.(mcap|db3|bag)(\.zstd|\.active)?", re.IGNORECASE)  # ._ is macOS's litter
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"  # no CDR message begins so
 
 

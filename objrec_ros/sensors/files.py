@@ -23,10 +23,16 @@ PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".pgm", ".
 VIDEO_SUFFIXES = (".mp4", ".avi", ".mkv", ".mov", ".webm", ".m4v", ".mpg", ".mpeg")
 
 
-def depth_frame(path: Path, calibration: Calibration, depth_scale: float = 0.001, raw: bool = False) -> Frame:
+def depth_frame(
+    path: Path, calibration: Calibration, depth_scale: float = 0.001, raw: bool = False, float_scale: float = 1.0
+) -> Frame:
+    """The scales are the metres that a unit measures, in whole-numbered and in floating-point pixels."""
     with concerning(path):
-        view = _view(metres(unpack(path.read_bytes()), depth_scale), calibration, raw)
-    check_plausible(view.pixels, path, "pass --units, or set `depth_scale`")
+        pixels = unpack(path.read_bytes())
+        view = _view(
+            metres(pixels * float_scale if pixels.dtype.kind == "f" else pixels, depth_scale), calibration, raw
+        )
+    check_plausible(view.pixels, path, "pass its unit with --units")
     return Frame(depth=view)
 
 

@@ -72,7 +72,8 @@ class TopicChooser:
         if len(candidates) == 1:
             return candidates[0]
         option = "--image" if stream == "camera" else f"--{stream}"
-        listed = ", ".join(candidates or self._of_type(_IMAGE, _COMPRESSED, _CLOUD)) or "(it has no images or clouds)"
+        if not (listed := ", ".join(candidates or self._of_type(_IMAGE, _COMPRESSED, _CLOUD))):
+            raise InputError(f"has no images or clouds, only {', '.join(self._bag.topics)}: record the camera's topics")
         amount = "several topics" if candidates else "no topic"
         raise InputError(f"has {amount} for the {stream} stream: pick one with {option} TOPIC, from {listed}")
 

@@ -102,6 +102,31 @@ def test_depth_pictures_with_holes_or_nothing_in_them(world, tmp_path):
     assert_pose(run.lines[0]["objects"][0], world.truth, world.centre)
 
 
+def test_a_float_picture_in_millimetres(world, tmp_path):
+    cv2.imwrite(str(tmp_path / "depth.tif"), world.view.pixels * 1000)
+    arguments = tmp_path / "depth.tif", "--camera", write_calibration(tmp_path / "c.yaml", world.view.camera), "--json"
+    assert "implausibly far: pass its unit with --units" in world.detect(*arguments).err
+    assert_pose(world.detect(*arguments, "--units", "mm").lines[0]["objects"][0], world.truth, world.centre)
+
+
+def test_the_textures_beside_meshes_are_not_learned_as_an_object(tmp_path):
+    write_ply(tmp_path / "cup.ply", np.eye(3), [(0, 1, 2)])
+    cv2.imwrite(str(tmp_path / "cup.png"), np.eye(64, dtype=np.uint8) * 255)
+    run = objrec("learn", tmp_path, "--library", tmp_path / "library")
+    assert run.status == 1 and f"name them, as {tmp_path}/*.ply" in run.err and not (tmp_path / "library").exists()
+
+
+def test_a_file_in_place_of_a_folder_is_named(world):
+    file = next((world.folder / "library").glob("*.npz"))
+    assert "name the library's folder" in objrec("detect", world.folder / "bag", "--library", file).err
+    assert "is a file, where a folder is needed" in world.detect(world.folder / "bag", "--show", file).err
+
+
+def test_options_for_files_are_not_ignored_for_a_bag(world):
+    run = world.detect(world.folder / "bag", "--viewpoint", 0, 0, 1)
+    assert run.status == 1 and "--viewpoint are for files" in run.err
+
+
 @pytest.mark.parametrize("known", [True, False])
 def test_a_thinned_and_moved_cloud_in_millimetres(world, tmp_path, known):
     near = world.points[np.linalg.norm(world.points - transform(world.truth, world.centre), axis=1) < 0.2]
