@@ -76,7 +76,7 @@
     # Follow objects from frame to frame in nodes.
     tracking.enabled: true
 
-    # Shortest time between full searches, in seconds.
+    # Seconds between full searches, while no object is new or lost.
     # Allowed: a number from 0 up to 60.
     tracking.search_interval: 0.5
 
