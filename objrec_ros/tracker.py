@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from objrec_ros.arrays import Array
 from objrec_ros.compiled import on_this_thread
 from objrec_ros.fitting.symmetries import in_mesh_frame, in_model_frame
-from objrec_ros.fitting.track import Follower, Sight, Track, as_fits, newcomers
+from objrec_ros.fitting.track import Follower, Review, Sight, Track, as_fits, newcomers, reviewed
 from objrec_ros.frame import Frame
 from objrec_ros.geometry.poses import inverse, transform
 from objrec_ros.identities import Identities
@@ -22,12 +22,13 @@ from objrec_ros.results import Result
 from objrec_ros.workspace import target_from_sensor
 
 _BACKLOG = 15  # frames through which a slow search brings its finds up to date
+_HASTE = 4  # times as often, searches come while a find waits to be confirmed
 
 
 class _Findings(NamedTuple):
     sight: Sight  # that was searched
     rivals: list[Track]
-    doubts: dict[int, float]
+    reviews: dict[int, Review]
 
 
 class Tracker:
@@ -81,7 +82,7 @@ class Tracker:
         timeless = self._last is not None and frame.stamp_ns == self._last[0]
         self._last = frame.stamp_ns, frame.frame_id
         if timeless:
-            self._searched_ns = None
+            self._searched_ns, search = None, search or not self._searcher
         recognizer, posed = self._recognizer, None
         if recognizer.poses and (posed := self._follow(recognizer.poses, frame, search)) is None:
             return None
@@ -98,11 +99,15 @@ class Tracker:
             before, follower = self._tracks, self._follower
             advanced = follower.advance([*before, *rivals], sight)
             self._tracks = follower.settle(before, advanced[: len(before)], advanced[len(before) :], sight)
-        if any(old.supported and not new.supported for old, new in zip(before, self._tracks, strict=False)):
+        if any(
+            old.proven and old.supported and not new.supported for old, new in zip(before, self._tracks, strict=False)
+        ):
             self._searched_ns = None
 
         tracking = poses.settings.tracking
-        due = self._searched_ns is None or frame.stamp_ns - self._searched_ns >= tracking.search_interval * 1e9
+        waiting = any(track.supported and not track.proven for track in self._tracks)
+        interval = tracking.search_interval / (_HASTE if waiting else 1)
+        due = self._searched_ns is None or frame.stamp_ns - self._searched_ns >= interval * 1e9
         if search or (due and not self._searcher):
             self._searched_ns = frame.stamp_ns
             self._search_now(poses, seen, sight)
@@ -115,7 +120,7 @@ class Tracker:
         self._tracks = [track for track in self._tracks if track.supported or track.stamp_ns > oldest]
         if not self._answering:
             return None
-        shown = [track for track in self._tracks if track.supported]
+        shown = [track for track in self._tracks if track.supported and (track.proven or search)]
         if self._boundary_points is not None:  # only a search reconstructs them
             sight.evidence[0].extras["obstacles"] = transform(inverse(sight.target_from_frame), self._boundary_points)
         result = poses.report(seen, as_fits(shown, sight), [track.id for track in shown])
@@ -146,7 +151,8 @@ class Tracker:
 
     def _take_in(self, findings: _Findings) -> None:
         self._answering = True
-        self._tracks = [replace(track, doubt=findings.doubts.get(track.id, track.doubt)) for track in self._tracks]
+        reviews = findings.reviews
+        self._tracks = [reviewed(track, reviews[track.id]) if track.id in reviews else track for track in self._tracks]
         points = sensed_points(_extras(findings.sight))
         self._boundary_points = transform(findings.sight.target_from_frame, points) if len(points) else None
 
@@ -160,7 +166,7 @@ def _search(
     poses: PoseRecognizer, follower: Follower, seen: Observation, sight: Sight, tracks: list[Track]
 ) -> _Findings:
     found = newcomers(poses.search(seen), sight)
-    return _Findings(sight, follower.unexplained(found, tracks), follower.doubts(found, tracks))
+    return _Findings(sight, follower.unexplained(found, tracks), follower.reviews(found, tracks, sight))
 
 
 def _caught_up(search: Callable[[], _Findings], follower: Follower, backlog: deque[Sight]) -> _Findings:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -22,9 +22,12 @@ _WIDE = (Stage(1.0, 4, 0, 0), Stage(0.5, 4, 0, 0), Stage(0.2, 3, 0, 0), _FINE)
 _SLIPPED = 0.85  # of its usual agreement, below which a fit is tried again from farther off
 _NOISE = 6.0  # deviations of the fit within which a change of pose is mostly noise
 _COASTING = 0.5  # seconds for which an object that is not seen is taken to move on
-_INCUMBENCY = 3.0  # log odds that having been seen before adds, against rivals and the threshold
+_INCUMBENCY = 3.0  # the least log odds that having been seen before adds, against rivals and the threshold
+_LEAST_SUPPORT = -2.0  # the frame's own log odds, below which no history makes a pose fresh
 _SAME_POSE, _SAME_PLACE = 0.04, 0.15  # diameters
-_MISSED, _MOST_MISSED = 1.0, 2.0  # doubt for each search that does not find a track, and for all together
+# Trust is the sum of the searches' log odds above the threshold. A track is reported from _PROVEN until none is left.
+_PROVEN, _MOST_TRUST = 3.0, 6.0
+_FOUND_AGAIN, _MISSED, _MOST_LOST = 0.5, -1.5, -3.0
 _BELIEF_GAIN = 0.3
 _JUST_NOW = 0.15  # seconds; an object lost longer ago may be hidden, with another of its kind put beside it
 
@@ -46,11 +49,25 @@ class Track:
     belief: float  # log odds, smoothed over frames
     information: Array
     scale: float
-    id: int = -1  # until it is first reported
+    id: int = -1  # until it is admitted
     doubt: float = 0.0  # by how much less the searches believe it, which see its rivals too
+    trust: float = 0.0
+    proven: bool = False
     supported: bool = False  # by the latest frame
     twist: Array = field(default_factory=lambda: np.zeros(6))  # velocity of the origin, and rate of turn
     agreement: float = 0.0  # that its fits usually reach
+
+
+class Review(NamedTuple):
+    """What a search says of a track."""
+
+    gain: float  # of trust
+    doubt: float
+
+
+def reviewed(track: Track, review: Review) -> Track:
+    trust = float(np.clip(track.trust + review.gain, 0, _MOST_TRUST))
+    return replace(track, trust=trust, proven=trust >= _PROVEN or (track.proven and trust > 0), doubt=review.doubt)
 
 
 def newcomers(fits: Fits, sight: Sight) -> list[Track]:
@@ -69,6 +86,7 @@ def as_fits(tracks: Sequence[Track], sight: Sight) -> Fits:
 class Follower:
     def __init__(self, symmetries: Sequence[Symmetry], diameters: Array, min_score: float, ids: Iterator[int]) -> None:
         self._symmetries, self._diameters, self._min_score, self._ids = symmetries, diameters, min_score, ids
+        self._threshold = float(_log_odds(min_score))
 
     def advance(self, tracks: Sequence[Track], sight: Sight) -> list[Track]:
         """Where each would be in this frame. Whether the frame supports that is for `settle` to say."""
@@ -88,7 +106,9 @@ class Follower:
         motions = _steadied(_motion(last, poses), axes @ fit.hessians @ axes.T, self._diameters[found.objects])
         twists = np.where(elapsed > 0, 0.4 * twists + 0.6 * motions / np.maximum(elapsed, 1e-3), twists)
         usual = np.where(np.isinf(usual), fit.agreement, 0.8 * usual + 0.2 * fit.agreement)
-        rows = zip(tracks, _moved(last, motions), twists, usual.tolist(), fit.hessians, strict=True)
+        # Anything may have happened to an object that was not watched, so the next search alone decides.
+        trusts = np.minimum([track.trust for track in tracks], np.where(elapsed[:, 0] > _COASTING, -_MISSED, np.inf))
+        rows = zip(tracks, _moved(last, motions), twists, usual.tolist(), fit.hessians, trusts.tolist(), strict=True)
         return [
             replace(
                 track,
@@ -97,29 +117,33 @@ class Follower:
                 information=hessian,
                 twist=twist,
                 agreement=usually,
+                trust=trust,
             )
-            for track, pose, twist, usually, hessian in rows
+            for track, pose, twist, usually, hessian, trust in rows
         ]
 
     def unexplained(self, found: Sequence[Track], tracks: Sequence[Track]) -> list[Track]:
         """What a search found, less what is being followed already."""
-        return [
-            new
-            for new in found
-            if not any(old.supported and self._apart(new, old) < _SAME_POSE for old in tracks if old.index == new.index)
-        ]
+        return [new for new in found if not any(old.supported and self._apart(new, old) < _SAME_POSE for old in tracks)]
 
-    def doubts(self, found: Sequence[Track], tracks: Sequence[Track]) -> dict[int, float]:
-        """By id, from what a search found in the frame at which the tracks stand."""
-        doubts = {}
+    def reviews(self, found: Sequence[Track], tracks: Sequence[Track], sight: Sight) -> dict[int, Review]:
+        """By id, from what a search found in the frame at which the tracks stand.
+
+        Only a search sees a pose's rivals, so tracking alone never adds to the trust in it.
+        """
+        reviews = {}
         for old in tracks:
             near = _SAME_PLACE * self._diameters[old.index]
-            beliefs = [new.belief for new in found if new.index == old.index and _distance(new, old) < near]
-            if beliefs:
-                doubts[old.id] = max(old.belief - max(beliefs), 0.0) * old.supported
-            elif old.supported and old.doubt < _MOST_MISSED:
-                doubts[old.id] = min(old.doubt + _MISSED, _MOST_MISSED)
-        return doubts
+            new = next((new for new in found if new.index == old.index and _distance(new, old) < near), None)
+            if new and old.supported:
+                gain = new.belief - self._threshold + _FOUND_AGAIN
+                if self._apart(new, old) > _SAME_PLACE:
+                    # Searches waver between the two ways of a nearly symmetric object, so only the margin counts.
+                    gain = float(np.clip(_lead(old, new, sight), _MOST_LOST, 0))
+                reviews[old.id] = Review(gain, max(old.belief - new.belief, 0.0))
+            elif not new and (old.supported or not old.proven):
+                reviews[old.id] = Review(_MISSED, old.doubt)
+        return reviews
 
     def settle(
         self, tracks: Sequence[Track], advanced: Sequence[Track], rivals: Sequence[Track], sight: Sight
@@ -128,10 +152,11 @@ class Follower:
         candidates = [*advanced, *rivals]
         if not candidates:
             return list(tracks)
-        history = _History(_INCUMBENCY * (np.arange(len(candidates)) < len(advanced)))
+        incumbency = [max(_INCUMBENCY, track.trust) if track.trust > 0 else -np.inf for track in advanced]
+        history = _History(np.concatenate([incumbency, np.zeros(len(rivals))]))
         hypotheses = _hypotheses(candidates, _poses(candidates), sight)
         winners, scores = select(hypotheses, [*sight.evidence, cast(Evidence, history)], self._min_score)
-        threshold = float(_log_odds(self._min_score))
+        threshold = self._threshold
         settled = [
             replace(track, supported=False, belief=min(track.belief, threshold + track.doubt)) for track in tracks
         ]
@@ -139,10 +164,11 @@ class Follower:
         for winner, log_odds in zip(winners, _log_odds(scores) - history.log_odds[winners], strict=True):
             track = candidates[winner]
             if winner >= len(advanced):
-                arrivals.append(replace(track, supported=True, belief=log_odds, doubt=max(log_odds - track.belief, 0)))
+                review = Review(track.belief - threshold, max(log_odds - track.belief, 0))
+                arrivals.append(reviewed(replace(track, supported=True, belief=log_odds), review))
                 continue
             belief = track.belief + _BELIEF_GAIN * (log_odds - track.belief)
-            if belief - track.doubt >= threshold:
+            if track.trust > 0 and belief - track.doubt >= threshold and log_odds >= min(threshold, _LEAST_SUPPORT):
                 settled[winner] = replace(track, supported=True, belief=belief)
         return self._admitted(settled, arrivals)
 
@@ -162,6 +188,8 @@ class Follower:
             if number in waiting and not tracks[slot].supported:
                 old, new = tracks[slot], waiting.pop(number)
                 pose = self._symmetries[old.index].nearest(new.target_from_model, old.target_from_model)
+                if old.trust > 0 and self._apart(new, old) < _SAME_PLACE:
+                    new = reviewed(replace(new, proven=old.proven), Review(old.trust + _FOUND_AGAIN, new.doubt))
                 tracks[slot] = replace(new, id=old.id, target_from_model=pose)
         return tracks + [replace(new, id=next(self._ids)) for new in waiting.values()]
 
@@ -189,6 +217,8 @@ class Follower:
 
     def _apart(self, first: Track, second: Track) -> float:
         """In diameters, up to symmetry."""
+        if first.index != second.index:
+            return np.inf
         twin = self._symmetries[first.index].nearest(first.target_from_model, second.target_from_model)
         change = twin - second.target_from_model
         turn = LEVER * np.linalg.norm(change[:3, :3]) / np.sqrt(2)
@@ -203,6 +233,12 @@ class _History:
 
     def verify(self, hypotheses: Hypotheses) -> Verdicts:
         return Verdicts(self.log_odds, [np.empty(0, int)] * len(hypotheses), 0)
+
+
+def _lead(first: Track, second: Track, sight: Sight) -> float:
+    """The log odds of one pose against another in this frame."""
+    both = _hypotheses([first, second], _poses([first, second]), sight)
+    return sum(float(np.subtract(*each.verify(both).log_odds)) for each in sight.evidence)
 
 
 def _steadied(motions: Array, information: Array, diameters: Array) -> Array:

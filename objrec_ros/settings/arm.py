@@ -9,7 +9,7 @@ from objrec_ros.settings.declare import setting
 @dataclass(frozen=True)
 class TrackingSettings:
     enabled: bool = setting(True, "Follow objects from frame to frame in nodes.")
-    search_interval: float = setting(0.5, "Shortest time between full searches, in seconds.", 0.0, 60.0)
+    search_interval: float = setting(0.5, "Seconds between full searches, while no object is new or lost.", 0.0, 60.0)
     memory: float = setting(2.0, "Seconds for which an object that is not seen keeps its id.", 0.0, 3600.0)
 
 

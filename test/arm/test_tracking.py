@@ -22,6 +22,7 @@ from objrec_ros.simulation.parts import demo_parts
 from objrec_ros.simulation.render import depth_view
 from objrec_ros.simulation.scenes import VGA, Scene
 from objrec_ros.simulation.solids import box, placed
+from objrec_ros.surface.evidence import DepthEvidence
 from objrec_ros.tracker import Tracker
 
 PARTS, SETTINGS, UP = demo_parts(), Settings(target_frame="base"), np.array([0.0, 0.0, 1.0])
@@ -78,11 +79,52 @@ def test_symmetric_objects_keep_their_ids_and_never_turn(recognizer, still):
 
 def test_a_track_is_scored_no_higher_than_the_search_scores_it(recognizer, still, monkeypatch):
     search, tracker = recognizer.poses.search, Tracker(recognizer)
-    monkeypatch.setattr(recognizer.poses, "search", lambda seen: replace(search(seen), scores=np.full(3, 0.6)))
+    monkeypatch.setattr(recognizer.poses, "search", lambda seen: replace(search(seen), scores=np.full(3, 0.96)))
     for number in range(4):
         assert [found.score for found in tracker.update(at(still[:1], number)).objects] == pytest.approx(
-            [0.6] * 3, abs=0.1
+            [0.96] * 3, abs=0.015
         )
+
+
+def searched_as(recognizer, still, monkeypatch, scores):
+    """The ids in frames half a second apart. Each search gives all three objects the next score; 0 misses them."""
+    fits, tracker = recognizer.poses.search(recognizer.poses.observe(still[0])), Tracker(recognizer)
+    answers = (replace(fits, scores=np.full(3, score))[: 3 * (score > 0)] for score in scores)
+    monkeypatch.setattr(recognizer.poses, "search", lambda seen: next(answers))
+    return [ids(tracker.update(at(still[:1], 15 * number))) for number in range(len(scores))]
+
+
+@pytest.mark.parametrize(
+    ("scores", "shown"),
+    [
+        ([0.8, 0, 0.8, 0], [0, 0, 0, 0]),
+        ([0.8, 0.8, 0], [0, 3, 3]),
+        ([0.999, 0, 0, 0, 0, 0.999], [3, 3, 3, 3, 0, 3]),
+    ],
+)
+def test_one_lucky_search_neither_starts_nor_keeps_a_track(recognizer, still, monkeypatch, scores, shown):
+    found = searched_as(recognizer, still, monkeypatch, scores)
+    assert [len(each) for each in found] == shown
+    assert len({tuple(each) for each in found if each}) <= 1
+
+
+def test_a_search_on_demand_answers_with_doubtful_objects_too(recognizer, still, monkeypatch):
+    search = recognizer.poses.search
+    monkeypatch.setattr(recognizer.poses, "search", lambda seen: replace(search(seen), scores=np.full(3, 0.7)))
+    assert len(Tracker(recognizer).update(still[0], search=True).objects) == 3
+
+
+def test_a_removed_object_is_gone_at_once_though_the_evidence_never_vetoes(recognizer, still, monkeypatch):
+    """Edges give no log odds below -3."""
+    verify, tracker = DepthEvidence.verify, Tracker(recognizer)
+
+    def mild(evidence, hypotheses):
+        verdicts = verify(evidence, hypotheses)
+        return replace(verdicts, log_odds=np.logaddexp(verdicts.log_odds, -3))
+
+    monkeypatch.setattr(DepthEvidence, "verify", mild)
+    first = tracker.update(still[0])
+    assert ids(tracker.update(frame(1, STILL[1:]))) == ids(first)[1:]
 
 
 def test_a_replay_gives_the_same_results(recognizer, still):
