@@ -25,7 +25,7 @@ def summaries() -> dict[str, str]:
 def main() -> None:
     known, words = summaries(), sys.argv[1:]
     parser = argparse.ArgumentParser(
-        prog="./dev bench",
+        prog="dev bench",
         usage="%(prog)s [NAME] [ARGUMENTS]",
         description=f"Runs a benchmark, by default `{DEFAULT}`. `./dev bench NAME --help` gives its arguments.",
         epilog="benchmarks:\n" + "\n".join(f"  {name:14} {summary}" for name, summary in known.items()),
