@@ -32,8 +32,8 @@ def scenery(rng: np.random.Generator, side: int, largest: float) -> Array:
         count = int(side / length) + 2
         return cv2.resize(rng.standard_normal((count, count), np.float32), (side, side), interpolation=cv2.INTER_CUBIC)
 
-    pixels += np.clip(waves(2 * largest), 0, 1) * (cv2.GaussianBlur(pixels, (0, 0), 2.5) - pixels)
-    pixels += 25 * np.clip(waves(largest), 0, 1) * waves(rng.uniform(2, 6))
+    pixels = pixels + np.clip(waves(2 * largest), 0, 1) * (cv2.GaussianBlur(pixels, (0, 0), 2.5) - pixels)
+    pixels = pixels + 25 * np.clip(waves(largest), 0, 1) * waves(rng.uniform(2, 6))
     return np.clip(0.8 * pixels * np.exp(0.3 * waves(0.7 * largest)), 0, 255).astype(np.uint8)
 
 

@@ -13,7 +13,7 @@ class Pyramid:
 
     def __init__(self, pixels: Array) -> None:
         self.shape = pixels.shape
-        self._levels = {0: np.require(pixels, requirements="CW")}  # kernels are compiled for such arrays
+        self._levels = {0: np.require(pixels, requirements=["C", "W"])}  # kernels are compiled for such arrays
 
     def level(self, index: int) -> Array:
         if index not in self._levels:
