@@ -78,7 +78,7 @@ def placed(
     """Pixels with a mask, laid over a background. `turn` is counter-clockwise as displayed."""
     pixels, mask = thing
     middle = ((mask.shape[1] - 1) / 2, (mask.shape[0] - 1) / 2)
-    warp = cv2.getRotationMatrix2D(middle, float(np.degrees(turn)), scale)
+    warp: Array = cv2.getRotationMatrix2D(middle, float(np.degrees(turn)), scale)
     warp[:, 2] += np.subtract(centre, middle)
     size = background.shape[::-1]
     cover = cv2.warpAffine(mask, warp, size) / np.float32(255)
