@@ -20,6 +20,7 @@ from objrec_ros.settings.nodes import BridgeOptions
 
 _SHIFT, _TURN = 0.001, 0.01  # metres and radians: less is the sensor's noise, and is not passed on
 _TABLE_THICKNESS = 0.02
+_EARLIER_GRASPS = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +54,14 @@ class PlanningScene:
             self._missing_since.setdefault(label, now)
         for label, body in seen.items():
             self._missing_since.pop(label, None)
-            if label in self._wanted or not self._is_held_one_again(body):
+            if label in self._wanted:
+                # Noise changes which grasps are offered, and each new subframe costs sending the mesh again.
+                earlier = {
+                    name: pose for name, pose in self._wanted[label].subframes.items() if name not in body.subframes
+                }
+                kept = dict(list(earlier.items())[-_EARLIER_GRASPS:])
+                self._wanted[label] = replace(body, subframes=kept | body.subframes)
+            elif not self._is_held_one_again(body):
                 self._wanted[label] = body
         if array.support_plane and array.objects and self.options.table_size:
             self._place_table(array)

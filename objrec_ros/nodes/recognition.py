@@ -22,6 +22,7 @@ from objrec_ros.nodes.outputs import Outputs
 from objrec_ros.nodes.parameters import declare
 from objrec_ros.nodes.worker import Waiter, Worker
 from objrec_ros.recognizer import Recognizer
+from objrec_ros.rehearsal import rehearse_depth_decoding
 from objrec_ros.results import Result
 from objrec_ros.sensors.capture import Capture
 from objrec_ros.settings import Settings
@@ -77,6 +78,8 @@ class RecognitionNode(BaseNode):
         self._loader = ThreadPoolExecutor(1, "loader")
         self._worker = Worker(self._process)
         streams = dict.fromkeys(stream for sense in _STREAMS if sense in senses for stream in _STREAMS[sense])
+        if "depth" in streams:
+            rehearse_depth_decoding()
         optional = ["third"] if "depth" in senses else ["third", "depth"]
         self._inputs = Inputs(self, list(streams), streams.keys() & optional, self.settings, self.on_capture)
         self.health = Health(self, self._inputs, self._worker, lambda: self.options.on_demand and not self._requests)

@@ -88,4 +88,4 @@ def assert_right(stage, array, metres=0.003, degrees=3):
     assert sorted(found.name for found in array.objects) == sorted(stage.names)
     for found in array.objects:
         distance, angle = stage.error(found, array.header.frame_id)
-        assert distance < metres and np.degrees(angle) < degrees
+        assert distance < metres and np.degrees(angle) < degrees, (found.name, distance, np.degrees(angle))

@@ -44,8 +44,9 @@ def test_an_object_is_added_moved_and_removed_but_noise_is_not_passed_on(scene):
 def test_a_new_grasp_becomes_a_subframe_relative_to_the_object(scene):
     step(scene, 0, cube(1, 0.5, grasp=3))
     (added,) = step(scene, 1, cube(1, 0.5, grasp=7))
-    assert added.operation == ADD and added.subframe_names == ["grasp_7"]
+    assert added.operation == ADD and added.subframe_names == ["grasp_3", "grasp_7"]
     assert np.allclose(numbers(added.subframe_poses[0].position), (0, 0, 0.01))
+    assert step(scene, 2, cube(1, 0.5, grasp=3)) == []
 
 
 def test_a_held_object_is_left_alone_and_gets_no_double(scene):
