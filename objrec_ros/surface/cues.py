@@ -204,7 +204,7 @@ def _follow_outlines(window: Window, states: Array, close: float, cell: float, p
     for cue in range(STEP_DOWN, DRIFTS_BEHIND + 1):
         cues[cue] /= length
     around[0] = 0.05 * length
-    return np.argmax(around) - 1
+    return int(np.argmax(around)) - 1
 
 
 @lean_kernel

@@ -110,5 +110,5 @@ def fit_normals(depth: Array, fx: float, fy: float, cx: float, cy: float, stride
 
 @lean_kernel
 def cell_point(grid: Grid, v: int, u: int) -> tuple[float, float, float]:
-    z = np.float64(grid.depth[v, u])
+    z = grid.depth[v, u] * 1.0
     return (u - grid.cx) / grid.fx * z, (v - grid.cy) / grid.fy * z, z

@@ -238,5 +238,5 @@ def _reading(grid: Grid, labels: Array, m: Pose, a: float, b: float, c: float) -
     column = (m[0, 0] * a + m[0, 1] * b + m[0, 2] * c + m[0, 3]) / z * grid.fx + grid.cx + 0.5
     row = (m[1, 0] * a + m[1, 1] * b + m[1, 2] * c + m[1, 3]) / z * grid.fy + grid.cy + 0.5
     if 0 <= column < labels.shape[1] and 0 <= row < labels.shape[0]:
-        return np.float64(grid.depth[int(row), int(column)]), np.int64(labels[int(row), int(column)]), z
+        return grid.depth[int(row), int(column)], labels[int(row), int(column)], z
     return 0.0, 0, z

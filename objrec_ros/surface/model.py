@@ -144,7 +144,7 @@ def _outline(shape: Arrays, direction: Array) -> Array:
     # A pixel is a fiftieth of the diameter. The inner points stay clear of the rim, unless the shape is thin there.
     covered = (depth > 0).astype(np.uint8)
     inner = cv2.erode(covered, np.ones((3, 3)))
-    inner |= covered & ~cv2.dilate(inner, np.ones((5, 5)))
+    inner = np.where(cv2.dilate(inner, np.ones((5, 5))), inner, covered)
     halo = cv2.dilate(covered, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (9, 9)))
     around = np.vstack(cv2.findContours(halo, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0])[:, 0]
     outside, inside = around[np.arange(OUTLINE_POINTS) * len(around) // OUTLINE_POINTS], np.argwhere(inner.T)

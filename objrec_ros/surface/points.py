@@ -45,7 +45,7 @@ def voxel_means(points: Array, spacing: float) -> tuple[Array, Array]:
     for p in range(len(points)):
         key = 0
         for axis in range(3):
-            key = key * 1_000_003 + np.int64(np.floor(points[p, axis] / spacing))
+            key = key * 1_000_003 + int(np.floor(points[p, axis] / spacing))
         slot = (key * 0x2545F4914F6CDD1D >> 32) & (slots - 1)
         while table[slot] >= 0:
             m = table[slot]

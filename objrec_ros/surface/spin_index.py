@@ -80,7 +80,7 @@ def _match(centred: Array, axes: Array, centres: Array, groups: Array, members: 
             query[d] = total
         for block in range(len(centres)):
             _score(query, centres[block], nearness[block * _GROUP : (block + 1) * _GROUP])
-        floor, found = _floor_of_best(nearness, wanted), 0
+        floor, found = np.float32(_floor_of_best(nearness, wanted)), 0
         for group in range(len(groups)):
             if nearness[group] >= floor and found < wanted:
                 _score(query, groups[group], scores)
@@ -105,4 +105,4 @@ def _floor_of_best(scores: Array, wanted: int) -> float:
             low = middle
         else:
             high = middle
-    return high
+    return float(high)

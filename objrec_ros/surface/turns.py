@@ -151,7 +151,7 @@ def _search(
                 mask, azimuth = np.uint64(masks[row[k] >> np.uint16(5)]), np.uint64(row[k] & np.uint16(31))
                 turned[k] = (mask | mask << np.uint64(32)) >> azimuth
                 hits += mask != 0
-            slot = np.argmin(votes[c])
+            slot = int(np.argmin(votes[c]))
             for other in range(keep):
                 if objects[c, other] == anchors.objects[anchor]:
                     slot = other
@@ -173,7 +173,7 @@ def _search(
 
 @lean_kernel
 def _votes_for(lanes: Array, turn: int) -> int:
-    return np.int64(lanes[turn & 7]) >> (turn & 24) & 255
+    return int(np.int64(lanes[turn & 7])) >> (turn & 24) & 255
 
 
 @lean_kernel
