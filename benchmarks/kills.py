@@ -1,8 +1,6 @@
-"""Kills real `objrec learn` processes, two at once on one library, and checks what they leave.
+"""Kills real `objrec learn` processes, two at once on one library, and checks what they leave."""
 
-Run: python -m benchmarks.kills [ROUNDS]
-"""
-
+import argparse
 import subprocess
 import sys
 import time
@@ -24,7 +22,7 @@ def learning(mesh: Path, library: Library) -> subprocess.Popen[bytes]:
     return subprocess.Popen([sys.executable, "-m", "objrec_ros.cli", *arguments], stdout=subprocess.DEVNULL)
 
 
-def main(rounds: int, folder: Path) -> None:
+def kill_learners(rounds: int, folder: Path) -> None:
     library, rng, outcomes = Library(folder / "library"), np.random.default_rng(0), Counter[str]()
     meshes = {folder / f"{name}.ply": demo_parts()[name] for name in ("bracket", "clamp")}
     for file, mesh in meshes.items():
@@ -53,6 +51,12 @@ def main(rounds: int, folder: Path) -> None:
     print("learning works again, and nothing is left over")
 
 
-if __name__ == "__main__":
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=20)
     with TemporaryDirectory() as temporary:
-        main(int(sys.argv[1]) if sys.argv[1:] else 20, Path(temporary))
+        kill_learners(parser.parse_args().rounds, Path(temporary))
+
+
+if __name__ == "__main__":
+    main()

@@ -240,3 +240,17 @@ def test_a_mesh_of_twelve_triangles(tmp_path):
     ours = transform(from_quaternion(found["position"], found["orientation"]), carton.vertices)
     true = transform(scene.camera_from_object[0], carton.vertices)
     assert np.linalg.norm(ours[:, None] - true, axis=-1).min(axis=0).max() < 0.005
+
+
+def test_a_mesh_of_two_million_triangles(world, tmp_path):
+    import open3d
+
+    clean = world.scene.meshes[0]
+    arrays = open3d.utility.Vector3dVector(clean.vertices), open3d.utility.Vector3iVector(clean.triangles)
+    fine = open3d.geometry.TriangleMesh(*arrays)
+    while len(fine.triangles) < 1_500_000:
+        fine = fine.subdivide_midpoint()
+    open3d.io.write_triangle_mesh(str(tmp_path / "fine.ply"), fine)
+    assert objrec("learn", tmp_path / "fine.ply", "--library", tmp_path / "library").status == 0
+    (found,) = objrec("detect", world.folder / "bag", "--library", tmp_path / "library", "--json").lines[0]["objects"]
+    assert_pose(found, world.truth, world.centre)
