@@ -99,9 +99,7 @@ class Tracker:
             before, follower = self._tracks, self._follower
             advanced = follower.advance([*before, *rivals], sight)
             self._tracks = follower.settle(before, advanced[: len(before)], advanced[len(before) :], sight)
-        if any(
-            old.proven and old.supported and not new.supported for old, new in zip(before, self._tracks, strict=False)
-        ):
+        if any(old.supported and not new.supported for old, new in zip(before, self._tracks, strict=False)):
             self._searched_ns = None
 
         tracking = poses.settings.tracking

@@ -108,6 +108,16 @@ def test_one_lucky_search_neither_starts_nor_keeps_a_track(recognizer, still, mo
     assert len({tuple(each) for each in found if each}) <= 1
 
 
+def test_a_doubtful_find_that_is_lost_is_searched_for_at_once(recognizer, still, monkeypatch):
+    search, tracker = recognizer.poses.search, Tracker(recognizer)
+    with monkeypatch.context() as patch:
+        patch.setattr(recognizer.poses, "search", lambda seen: replace(search(seen), scores=np.full(3, 0.7)))
+        assert tracker.update(still[0]).objects == ()
+    assert [found.name for found in tracker.update(frame(1, [("bearing_block", 0, 0.08, 0)])).objects] == [
+        "bearing_block"
+    ]
+
+
 def test_a_search_on_demand_answers_with_doubtful_objects_too(recognizer, still, monkeypatch):
     search = recognizer.poses.search
     monkeypatch.setattr(recognizer.poses, "search", lambda seen: replace(search(seen), scores=np.full(3, 0.7)))
