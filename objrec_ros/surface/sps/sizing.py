@@ -47,7 +47,7 @@ class Sized:
 
     @property
     def misfit(self) -> float:
-        return 3 * (1 - self.explained) + 1 - self.outlined
+        return 4 * (1 - self.explained) + 1 - self.outlined
 
 
 def lone_surface(scene: Scene) -> Lone | None:
