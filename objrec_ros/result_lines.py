@@ -34,7 +34,7 @@ def _object(found: Detection) -> dict[str, Any]:
         fields["grasps"] = [
             _pose(grasp.frame_from_grasp)
             | {"width": float(grasp.width), "score": float(grasp.score)}
-            | {"clearance_checked": bool(grasp.clearance_checked)}
+            | {"opening": float(grasp.opening), "clearance_checked": bool(grasp.clearance_checked)}
             for grasp in found.grasps
         ]
     return fields

@@ -68,7 +68,7 @@ def test_a_bag_gives_a_line_a_frame_with_the_meshs_own_pose(world):
     assert_pose(found, world.truth, world.centre)
     pixels = world.view.camera.project(transform(world.truth, world.scene.meshes[0].vertices))
     np.testing.assert_allclose(found["box"], [*pixels.min(axis=0), *np.ptp(pixels, axis=0)], atol=4)
-    assert {"position", "orientation", "width", "score"} <= found["grasps"][0].keys()
+    assert {"position", "orientation", "width", "score", "opening"} <= found["grasps"][0].keys()
 
 
 def test_tracks_in_the_robots_frame_are_recorded_and_drawn(world, tmp_path):
