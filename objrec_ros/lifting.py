@@ -33,6 +33,8 @@ class Lifter:
         self._target_frame = settings.target_frame
         self._workspace = Workspace(settings.workspace, _USUAL_SIZES[1])
         self._fitters = {}
+        # Cut out round its box, anything would seem to stand alone and pass for a copy of another size.
+        settings = replace(settings, sps=replace(settings.sps, measure_scale=False))
         for known in objects:
             if methods := [name for name in learned_methods(known) if METHODS[name].sense == "depth"]:
                 self._fitters[known.name] = PoseRecognizer([known], replace(settings, method=(methods[0],)))
@@ -63,13 +65,9 @@ class Lifter:
                 ]
                 if shares[best := int(np.argmax(shares))] > _SAME_THING:
                     seen = found[best]
+                    # Beside a mesh's pose, the scale is the mesh's: RViz and MoveIt multiply its vertices by it.
                     found[best] = replace(
-                        posed,
-                        box=seen.box,
-                        rotation=seen.rotation,
-                        scale=seen.scale,
-                        view=seen.view,
-                        hidden=seen.hidden,
+                        posed, box=seen.box, rotation=seen.rotation, scale=1.0, view=seen.view, hidden=seen.hidden
                     )
             result = replace(result, support_plane=fitted.support_plane, warnings=result.warnings + fitted.warnings)
         frame_id = frame.frame_id if frame.target_from_frame is None else self._target_frame

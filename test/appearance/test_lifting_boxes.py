@@ -72,7 +72,9 @@ def test_a_mesh_gives_the_full_pose_of_the_boxed_instance():
     box = (*pixels.min(axis=0), *np.ptp(pixels, axis=0))
     lifter = Lifter([learn(KnownObject("bracket", mesh), ["spin"])], Settings())
     frame = Frame(depth, (replace(depth, pixels=np.zeros(depth.pixels.shape, np.uint8)),))
-    (found,) = lifter.lift(Result(0, "camera", (Detection("bracket", 0.9, box),), 0.0), frame).objects
+    nearer_than_taught = Detection("bracket", 0.9, box, scale=1.4, rotation=0.3)
+    (found,) = lifter.lift(Result(0, "camera", (nearer_than_taught,), 0.0), frame).objects
+    assert (found.scale, found.rotation) == (1, 0.3)
     assert not found.principal_axes_only
     assert np.linalg.norm(found.frame_from_object[:3, 3] - truth[:3, 3]) < 0.003
     assert angle_between(found.frame_from_object, truth) < np.radians(3)
