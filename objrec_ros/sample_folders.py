@@ -1,18 +1,20 @@
 """Reading a folder of sample pictures, with or without `boxes.csv`."""
 
 import csv
-import re
 from pathlib import Path
 from unicodedata import normalize
+
+import numpy as np
 
 from objrec_ros.appearance.samples import SMALLEST_SIDE, boxed
 from objrec_ros.arrays import Array
 from objrec_ros.errors import InputError
 from objrec_ros.library.known import Picture
-from objrec_ros.sensors.files import picture_frame
+from objrec_ros.sensors.bags import natural_order
+from objrec_ros.sensors.files import PICTURE_SUFFIXES, picture_frame
+from objrec_ros.sensors.images import unpack
 
 COLUMNS = ("file", "x", "y", "w", "h")
-SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 
 
 def read_folder(path: Path | str) -> tuple[Picture, ...]:
@@ -20,21 +22,17 @@ def read_folder(path: Path | str) -> tuple[Picture, ...]:
     folder = Path(path)
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Give a folder that holds pictures of one object.")
-    files = sorted((file for file in folder.iterdir() if not file.name.startswith(".")), key=_natural_order)
+    files = sorted((file for file in folder.iterdir() if not file.name.startswith(".")), key=natural_order)
     for file in files:
         if file.name.lower() == "boxes.csv":
             return _read_table(file)
     for file in files:
         if file.suffix.lower() == ".csv" or file.name.lower().startswith("boxes."):
             raise InputError(f"{file} is not read. Save it as boxes.csv, or remove it if the pictures are crops.")
-    crops = tuple(_read_crop(file) for file in files if file.suffix.lower() in SUFFIXES)
+    crops = tuple(_read_crop(file) for file in files if file.suffix.lower() in PICTURE_SUFFIXES)
     if not crops:
         raise InputError(f"{folder} holds no pictures. Add PNG or JPEG files of the object.")
     return crops
-
-
-def _natural_order(file: Path) -> str:
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), file.name)
 
 
 def _read_table(table: Path) -> tuple[Picture, ...]:
@@ -91,4 +89,13 @@ def _read_pixels(file: Path) -> Array:
     pixels = picture_frame(file).images[0].pixels
     if min(pixels.shape) < SMALLEST_SIDE:
         raise InputError(f"{file} is less than {SMALLEST_SIDE} pixels across. Give a larger picture, or remove it.")
-    return pixels
+    return _on_backdrop(pixels, unpack(file.read_bytes()))
+
+
+def _on_backdrop(grey: Array, channels: Array) -> Array:
+    """A cut-out is laid on black or white, whichever it differs from: its transparent pixels may hold anything."""
+    if channels.shape != (*grey.shape, 4):
+        return grey
+    opacity = channels[..., 3] / np.iinfo(channels.dtype).max
+    backdrop = 255 * (np.sum(opacity * grey) < 128 * opacity.sum())
+    return np.round(opacity * grey + (1 - opacity) * backdrop).astype(np.uint8)

@@ -81,3 +81,11 @@ def test_folders_that_cannot_be_learned(tmp_path, name, cause):
 def test_twelve_bit_pictures_keep_their_contrast(tmp_path):
     cv2.imwrite(str(tmp_path / "a.png"), busy(0).astype(np.uint16) << 4)
     np.testing.assert_array_equal(read_folder(tmp_path)[0].pixels, busy(0))
+
+
+@pytest.mark.parametrize(("grey", "backdrop"), [(10, 255), (240, 0)])
+def test_a_cut_out_keeps_its_outline_and_loses_what_is_transparent(tmp_path, grey, backdrop):
+    layers, expected = np.dstack([busy(0)] * 3 + [0 * busy(0)]), np.full_like(busy(0), backdrop)
+    layers[50:200, 80:300], expected[50:200, 80:300] = (grey, grey, grey, 255), grey
+    cv2.imwrite(str(tmp_path / "a.png"), layers)
+    np.testing.assert_array_equal(read_folder(tmp_path)[0].pixels, expected)
