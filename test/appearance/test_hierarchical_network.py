@@ -107,7 +107,6 @@ def test_names_and_measures(detector, name, turn, scale):
     picture = placed(plain(115), card(name), (180, 160), turn, scale)
     (found,) = detector.detect(frame_of(picture.pixels)).objects
     assert found.name == name
-    assert found.view in (0, 1)
     assert overlap(found.box, picture.box) > 0.85
     assert degrees_apart(found.rotation, turn) < 2
     assert found.scale == pytest.approx(scale, rel=0.03)

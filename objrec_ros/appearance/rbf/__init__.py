@@ -33,12 +33,12 @@ class RbfDetector:
     def __init__(self, objects: Sequence[KnownObject], settings: Settings) -> None:
         self._names, self._min_score = [known.name for known in objects], settings.min_score
         self._searches = [_search(known.parts["rbf"], settings) for known in objects]
-        if objects and isinstance(first := self._searches[0], Search):
+        if isinstance(first := self._searches[0], Search):
             first.compile()
 
     def detect(self, frame: Frame) -> Result:
         began = time.perf_counter()
-        if not frame.images or not self._searches:
+        if not frame.images:
             return Result(frame.stamp_ns, frame.frame_id, (), 0.0)
         found, response = self.find(Pyramid(frame.images[0].pixels), self._min_score)
         kept = best_apart(np.reshape([each.box for each in found], (-1, 4)), np.array([e.score for e in found]), 0.4)
