@@ -49,6 +49,7 @@ setup(
         "rosbags>=0.11.9",
         "scikit-learn>=1.1",
         "scipy>=1.8",
+        "threadpoolctl>=3.5",
         "typer>=0.12",
     ],
     entry_points={"console_scripts": ["objrec = objrec_ros.cli.main:main"]},

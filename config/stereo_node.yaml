@@ -30,9 +30,13 @@
     # Allowed: a list of items, each one of spin, sps, boundary, rbf, hierarchical.
     method: [boundary]
 
-    # Lowest score that is reported.
+    # Lowest score of a pose that is reported.
     # Allowed: a number from 0 up to 1.
-    min_score: 0.5
+    min_score: 0.7
+
+    # Lowest score of a box from a picture method that is reported.
+    # Allowed: a number from 0 up to 1.
+    min_box_score: 0.5
 
     # Nearest depth searched, in metres; 0 for the length of the baseline.
     # Allowed: a number from 0 up to 10000.

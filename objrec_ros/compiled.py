@@ -9,6 +9,8 @@ from itertools import pairwise
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
+from threadpoolctl import threadpool_limits
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
@@ -32,6 +34,14 @@ def lean_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 def _compile(function: Callable[..., Any], **options: bool) -> Callable[..., Any]:
     relaxed = {"contract", "reassoc", "arcp", "nsz", "afn"}
     return numba.njit(cache=True, nogil=True, fastmath=relaxed, error_model="numpy", **options)(function)
+
+
+def prepare_process() -> None:
+    """Make the process quick at a stream of frames."""
+    # After each small product, BLAS's own threads would spin on the cores that the kernels need.
+    threadpool_limits(1, "blas")
+    # Once glibc has freed a block this large, it keeps a frame's arrays for the next instead of paging them in anew.
+    np.empty(30 * 2**20, np.uint8)
 
 
 @contextmanager

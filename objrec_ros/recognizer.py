@@ -11,6 +11,7 @@ import numpy as np
 
 from objrec_ros import learning
 from objrec_ros.appearance.pyramid import overlaps
+from objrec_ros.compiled import prepare_process
 from objrec_ros.errors import InputError
 from objrec_ros.frame import Frame
 from objrec_ros.library.known import KnownObject
@@ -33,6 +34,7 @@ class Recognizer:
     def __init__(self, library: Path | str | Sequence[KnownObject], settings: Settings = _DEFAULTS) -> None:
         self.settings = settings = updated(settings, {})
         self.objects = _prepared(library, settings)
+        prepare_process()
         by_source = {
             source: [name for name in settings.method if METHODS[name].source == source]
             for source in ("mesh", "pictures")

@@ -1,4 +1,4 @@
-"""`python -m training` rewrites the ranker's and the verifier's weights. It takes about a quarter of an hour of CPU."""
+"""`python -m training` rewrites the ranker's and the verifier's weights. It takes about twenty minutes of CPU."""
 
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from training.cases import SHAPES, make_cases, make_shape
 from training.examples import examples
 from training.networks import fit_ranker, fit_verifier
 
-_SCENES, _HELD_OUT = 720, 80
+_SCENES, _HELD_OUT = 1200, 80
 
 
 def main() -> None:

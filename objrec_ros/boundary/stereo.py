@@ -20,7 +20,7 @@ from objrec_ros.boundary.segments import cut_segments
 from objrec_ros.boundary.triangulation import matched_segments, smooth, triangulate
 from objrec_ros.boundary.types import Boundaries, Edges, Segments
 from objrec_ros.boundary.uniqueness import one_to_one
-from objrec_ros.compiled import THREADS, in_parallel
+from objrec_ros.compiled import THREADS, in_parallel, prepare_process
 from objrec_ros.frame import View
 from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.poses import make_pose
@@ -97,8 +97,7 @@ def _match(
 
 def warm_up() -> None:
     """Compile every kernel, or load it from the cache."""
-    # Once glibc has freed a block this large, it keeps a frame's arrays for the next instead of paging them in anew.
-    np.empty(30 * 2**20, np.uint8)
+    prepare_process()
     pixels = np.kron(np.random.default_rng(0).integers(0, 256, (8, 8), np.uint8), np.ones((8, 8), np.uint8))
     camera = Camera(64, 64, 64.0, 64.0, 32.0, 32.0)
     offsets = [(0.0, 0.0, 0.0), (0.1, 0.0, 0.0), (0.0, 0.1, 0.0)]

@@ -26,7 +26,7 @@ _INCUMBENCY = 3.0  # the least log odds that having been seen before adds, again
 _LEAST_SUPPORT = -2.0  # the frame's own log odds, below which no history makes a pose fresh
 _SAME_POSE, _SAME_PLACE = 0.04, 0.15  # diameters
 # Trust is the sum of the searches' log odds above the threshold. A track is reported from _PROVEN until none is left.
-_PROVEN, _MOST_TRUST = 3.0, 6.0
+_PROVEN, _MOST_TRUST = 2.0, 6.0
 _FOUND_AGAIN, _MISSED, _MOST_LOST = 0.5, -1.5, -3.0
 _BELIEF_GAIN = 0.3
 _JUST_NOW = 0.15  # seconds; an object lost longer ago may be hidden, with another of its kind put beside it

@@ -18,7 +18,8 @@ class Settings(InputSettings):
     """A group's settings are named `group.name` as parameters."""
 
     method: tuple[str, ...] = setting(("spin",), "Methods whose proposals are pooled.", choices=METHOD_NAMES)
-    min_score: float = setting(0.5, "Lowest score that is reported.", 0.0, 1.0)
+    min_score: float = setting(0.7, "Lowest score of a pose that is reported.", 0.0, 1.0)
+    min_box_score: float = setting(0.5, "Lowest score of a box from a picture method that is reported.", 0.0, 1.0)
     spin: SpinSettings = field(default_factory=SpinSettings)
     sps: SpsSettings = field(default_factory=SpsSettings)
     stereo: StereoSettings = field(default_factory=StereoSettings)

@@ -20,7 +20,7 @@ from objrec_ros.surface.scene import Scene
 from objrec_ros.surface.verifier import Verifier, promise
 
 # Coarseness, steps, and the hypotheses that go on.
-_STAGES = ((1.0, 1, 2000), (0.9, 2, 700), (0.5, 3, 220), (0.2, 3, 90), (0.0, 3, 64))
+_STAGES = ((1.0, 1, 2000), (0.9, 2, 700), (0.5, 4, 220), (0.2, 5, 90), (0.0, 5, 64))
 
 
 class DepthSense:

@@ -19,7 +19,7 @@ FILE = """# Größen in Metern
     gripper.friction: 1
 stereo_node:
   ros__parameters:
-    min_score: 0.7
+    min_score: 0.9
 visualizer_node:
   ros__parameters:
     rate: 3.0
@@ -37,7 +37,7 @@ def test_a_nodes_file_as_windows_saves_it(tmp_path, encoding):
     settings = read_settings(tmp_path / "p.yaml")
     assert (settings.method, settings.min_score, settings.depth_scale) == (("spin", "sps"), 0.6, 1e-4)
     assert (settings.gripper.opening, settings.gripper.friction) == (0.1, 1.0)
-    assert read_settings(tmp_path / "p.yaml", "stereo_node") == Settings(min_score=0.7)
+    assert read_settings(tmp_path / "p.yaml", "stereo_node") == Settings(min_score=0.9)
 
 
 @pytest.mark.parametrize(

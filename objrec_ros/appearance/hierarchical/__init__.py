@@ -72,7 +72,7 @@ class HierarchicalDetector:
                 continue
             examined.append((region, turn_known))
             match = self._network.recognise(image, region, turn_known)
-            if match.score >= self._settings.min_score:
+            if match.score >= self._settings.min_box_score:
                 matches.append(match)
         found = [self._detection(match) for match in matches]
         kept = best_apart(

@@ -31,7 +31,7 @@ def learn(known: KnownObject, settings: Settings, progress: Callable[[float], No
 
 class RbfDetector:
     def __init__(self, objects: Sequence[KnownObject], settings: Settings) -> None:
-        self._names, self._min_score = [known.name for known in objects], settings.min_score
+        self._names, self._min_score = [known.name for known in objects], settings.min_box_score
         self._searches = [_search(known.parts["rbf"], settings) for known in objects]
         if isinstance(first := self._searches[0], Search):
             first.compile()
