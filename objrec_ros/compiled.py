@@ -31,7 +31,7 @@ def lean_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     return _compile(function, _nrt=False)
 
 
-def _compile(function: Callable[..., Any], **options: bool) -> Callable[..., Any]:
+def _compile(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     relaxed = {"contract", "reassoc", "arcp", "nsz", "afn"}
     return numba.njit(cache=True, nogil=True, fastmath=relaxed, error_model="numpy", **options)(function)
 
