@@ -84,8 +84,7 @@ class _Canvas:
     def meshes(self, meshed: Sequence[tuple[Detection, Mesh]]) -> None:
         """Shaded where nothing is in front, with outlines and inner depth edges throughout."""
         for found, mesh in sorted(meshed, key=lambda pair: -self._in_camera(pair[0])[2, 3]):
-            # A picture method's scale is that of the image, not of the object.
-            mesh = mesh.scaled(found.scale if found.scale and found.rotation is None else 1.0)
+            mesh = mesh.scaled(found.scale or 1.0)
             pixels = self._camera.project(transform(self._in_camera(found), mesh.vertices))
             low, high = np.clip([pixels.min(axis=0) - 2, pixels.max(axis=0) + 3], 0, self._size).astype(int)
             (x, y), (width, height) = low.tolist(), (high - low).tolist()

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +46,13 @@ def bag_files(path: Path) -> list[Path]:
     return sorted(files, key=natural_order)
 
 
+def _report_gaps(files: list[Path]) -> None:
+    numbered = [(file, int(found[1])) for file in files if (found := re.search(r"_(\d+)\.\w", file.name))]
+    for (earlier, first), (later, second) in pairwise(numbered):
+        if second > first + 1:
+            _log.warning(f"{later.parent}: the files between {earlier.name} and {later.name} are missing")
+
+
 class Bag:
     def __init__(self, path: Path | str) -> None:
         self.path = Path(path)
@@ -58,6 +66,7 @@ class Bag:
             self.path.stat()
             if not (files := bag_files(self.path)):
                 raise InputError("not a bag: expected a .mcap, .db3 or .bag file, or a folder of them")
+            _report_gaps(files)
             self.ros1 = files[0].name.lower().endswith((".bag", ".bag.active", ".bag.zstd"))
             self._readers = [(file, self._open(file)) for file in files]
             for connection in (each for _, reader in self._readers for each in reader.connections):

@@ -2,8 +2,10 @@
 
 import copy
 import shutil
+import threading
 import time
 from array import array as typed_array
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import cv2
@@ -239,6 +241,33 @@ def test_reload_keeps_the_old_library_if_the_new_one_is_damaged(camera, own_libr
     assert [found.name for found in detect(camera).result.objects] == ["bracket"]
     shutil.copy(library / "flange.npz", own_library)
     assert reload().success
+
+
+def test_a_reload_during_writes_gets_the_whole_library(camera, own_library, stage):
+    library, done = Library(own_library), threading.Event()
+    known = library.load("flange")
+
+    def write():
+        while not done.is_set():
+            library.save(known)
+
+    with ThreadPoolExecutor(1) as writer:
+        writing = writer.submit(write)
+        try:
+            responses = [camera.session.call(Trigger, "depth_node/reload_library", Trigger.Request()) for _ in range(3)]
+        finally:
+            done.set()
+        writing.result()
+    assert all(response.success for response in responses)
+    assert_right(stage, detect(camera).result)
+
+
+def test_a_change_of_resolution_is_followed(camera, stage, depth_frame):
+    assert_right(stage, camera.answer(having(2)))
+    view = depth_frame.depth
+    doubled = replace(view, pixels=view.pixels.repeat(2, 0).repeat(2, 1), camera=view.camera.resized(1280, 960))
+    camera.messages = driver_messages(replace(depth_frame, depth=doubled, target_from_frame=None))
+    assert_right(stage, camera.answer(having(2)))
 
 
 def test_a_point_cloud_takes_over(camera, stage, depth_frame):

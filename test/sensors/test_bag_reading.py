@@ -114,12 +114,16 @@ def test_another_cameras_info_is_not_borrowed_but_a_file_stands_in(tmp_path):
     assert frame.images[0].camera == camera
 
 
-def test_a_split_bag_is_read_in_the_order_of_its_numbers(tmp_path):
+def test_a_split_bag_is_read_in_the_order_of_its_numbers(tmp_path, caplog):
     (tmp_path / "split").mkdir()
     for part in range(11):
         file = write_ros2(tmp_path / str(part), messages=list(recorded(1 + 2 * part, 2))[part > 0 :])
         (tmp_path / "split" / f"split_{part}.mcap.zstd").write_bytes(zstd.compress(file.read_bytes()))
     assert count_right(tmp_path / "split") == 22
+    assert "missing" not in caplog.text
+    (tmp_path / "split" / "split_9.mcap.zstd").unlink()
+    with Bag(tmp_path / "split"):
+        assert "between split_8.mcap.zstd and split_10.mcap.zstd are missing" in caplog.text
 
 
 def test_messages_that_sqlite_had_not_merged_are_read(tmp_path):
