@@ -62,22 +62,8 @@ def measure_cues(
     _measure_match(states, residuals, cell / diameter, cues)
     plane = _follow_outlines(window, states, close, cell, len(regions.planes), cues)
     _compare_relief(window, states, cues)
-    if plane >= 0:
-        a, b, c, d = (
-            regions.planes[plane, 0],
-            regions.planes[plane, 1],
-            regions.planes[plane, 2],
-            regions.planes[plane, 3],
-        )
-        x, y, w = (
-            a * pose[0, 0] + b * pose[1, 0] + c * pose[2, 0],
-            a * pose[0, 1] + b * pose[1, 1] + c * pose[2, 1],
-            a * pose[0, 2] + b * pose[1, 2] + c * pose[2, 2],
-        )
-        lowest = np.inf
-        for k in range(len(vertices)):
-            lowest = min(lowest, x * vertices[k, 0] + y * vertices[k, 1] + w * vertices[k, 2])
-        lowest += a * pose[0, 3] + b * pose[1, 3] + c * pose[2, 3] + d
+    if plane >= 0 and not _is_seen_behind(window, states, regions.planes[plane], close):
+        lowest = _lowest_height(vertices, pose, regions.planes[plane])
         cues[HAS_PLANE], cues[SUNK], cues[AFLOAT] = 1, max(0.0, -lowest / close), max(0.0, lowest / close)
     cues[READINGS] *= (window.step / grid.stride) ** 2
     cues[TOLERANCE], cues[NOISE], cues[CELL] = close / diameter, grid.noise * z * z / close, cell / diameter
@@ -225,6 +211,28 @@ def _beyond(window: Window, row: int, column: int, v: int, u: int, j: int, i: in
     opening = i * (window.normals[far_v, far_u, 0] - window.normals[row, column, 0])
     opening += j * (window.normals[far_v, far_u, 1] - window.normals[row, column, 1])
     return CREASE if opening < -0.35 else RUNS_ON
+
+
+@lean_kernel
+def _lowest_height(vertices: Array, pose: Pose, plane: Array) -> float:
+    a, b, c, lowest = plane[0], plane[1], plane[2], np.inf
+    x, y = a * pose[0, 0] + b * pose[1, 0] + c * pose[2, 0], a * pose[0, 1] + b * pose[1, 1] + c * pose[2, 1]
+    z = a * pose[0, 2] + b * pose[1, 2] + c * pose[2, 2]
+    for k in range(len(vertices)):
+        lowest = min(lowest, x * vertices[k, 0] + y * vertices[k, 1] + z * vertices[k, 2])
+    return lowest + a * pose[0, 3] + b * pose[1, 3] + c * pose[2, 3] + plane[3]
+
+
+@lean_kernel
+def _is_seen_behind(window: Window, states: Array, plane: Array, close: float) -> bool:
+    """Readings behind a plane show that it ends before the object, as the near wall of a bin does."""
+    matched, behind = 0, 0
+    for v in range(states.shape[0]):
+        for u in range(states.shape[1]):
+            if states[v, u] == _MATCH:
+                ray = plane[0] * (u - window.cx) / window.fx + plane[1] * (v - window.cy) / window.fy + plane[2]
+                matched, behind = matched + 1, behind + (ray * window.depth[v, u] + plane[3] < -2 * close)
+    return behind > 0.2 * matched
 
 
 @lean_kernel

@@ -16,6 +16,7 @@ OUTLINE_POINTS = 16
 NEAR, AGREED, SEEN_THROUGH, COVERED, BARELY_COVERED, UNDER_PLANE, ON_PLANE, UNREAD, BEND = range(9)
 OUTLINE_FREE, OUTLINE_UNREAD, OUTLINE_RUNS_ON, COARSENESS, TOLERANCE = range(9, 14)
 TALLIES = 14
+UNRESOLVED = 1.5  # a TOLERANCE, in tenths of the diameter, within which any shape fits
 _FACE_SIDE = 5  # directions of view are the squares on a cube's faces
 # One pose's points lie in rows of one flat array: at fixed offsets, the compiler can vectorise loops over them.
 _ROW = VISIBLE_POINTS
@@ -86,7 +87,7 @@ def linearise_depth(
         _pull_overhang(grid, labels, m, gate, count, work)
         _normal_equations(count, (2.5 / fine) ** 2, work, hessians[h], gradients[h])
         _tally_outline(grid, labels, models.outlines[objects[h], view], m, gate, 0.1 * diameter + fine, tallies[h])
-        tallies[h, COARSENESS], tallies[h, TOLERANCE] = coarseness, min(1.0, 10 * fine / diameter)
+        tallies[h, COARSENESS], tallies[h, TOLERANCE] = coarseness, min(UNRESOLVED, 10 * fine / diameter)
 
 
 @lean_kernel

@@ -7,6 +7,7 @@ from scipy.special import expit
 
 from objrec_ros.arrays import Array, Arrays
 from objrec_ros.surface import cues as cue
+from objrec_ros.surface.icp import TOLERANCE, UNRESOLVED
 from objrec_ros.surface.network import forward, shipped
 from objrec_ros.surface.rivals import Rivalry
 
@@ -17,7 +18,7 @@ _SIGNED = [cue.RELIEF_MATCH, cue.EDGE_OFFSET]
 
 def promise(tallies: Array) -> Array:
     """From 0 to 1: how likely each pose is to refine into a right one."""
-    return expit(forward(shipped("ranker"), tallies)[:, 0].astype(float))
+    return expit(forward(shipped("ranker"), tallies)[:, 0].astype(float)) * (tallies[:, TOLERANCE] < UNRESOLVED)
 
 
 class Verifier(NamedTuple):
