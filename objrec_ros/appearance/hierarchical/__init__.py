@@ -10,7 +10,7 @@ from objrec_ros.appearance.generated import clutter
 from objrec_ros.appearance.hierarchical.check import cells_at
 from objrec_ros.appearance.hierarchical.lines import Region
 from objrec_ros.appearance.hierarchical.network import Match, Network
-from objrec_ros.appearance.hierarchical.regions import SMALLEST_RADIUS, edge_groups, enclosing
+from objrec_ros.appearance.hierarchical.regions import SMALLEST_RADIUS, cut_out, edge_groups, enclosing
 from objrec_ros.appearance.hierarchical.views import learn_view
 from objrec_ros.appearance.pyramid import Pyramid, best_apart, centre_of, wrapped
 from objrec_ros.appearance.rbf import RbfDetector
@@ -22,6 +22,7 @@ from objrec_ros.results import Detection, Result
 from objrec_ros.settings import Settings
 
 _PROPOSED_FROM = 0.1  # the RBF detector's score
+_DOUBTFUL = (0.01, 0.9)  # the scores between which a surface is looked at again, without its surroundings
 _EXPLAINED = 0.9  # the share of a frame's edges on recognised objects, from which nothing more is looked for
 _MASK_SIDE = 48
 
@@ -60,7 +61,7 @@ class HierarchicalDetector:
         examined: list[tuple[Region, bool]] = []
         extras: Arrays = {}
         warnings: tuple[str, ...] = ()
-        for region, turn_known in self._regions(image, surfaces, matches, extras):
+        for region, turn_known, surface in self._regions(image, surfaces, matches, extras):
             taken = any(_holds(match.region, region) for match in matches)
             tried = any(_alike(other, region) and known == turn_known for other, known in examined)
             # What stood alone has had its verdict, and a second opinion on it would only favour mistakes.
@@ -72,6 +73,9 @@ class HierarchicalDetector:
                 continue
             examined.append((region, turn_known))
             match = self._network.recognise(image, region, turn_known)
+            if surface is not None and _DOUBTFUL[0] < match.score < _DOUBTFUL[1]:
+                again = self._network.recognise(cut_out(image, surface), match.region, turn_known=True)
+                match = max(match, again, key=lambda each: each.quality)
             if match.score >= self._settings.min_box_score:
                 matches.append(match)
         found = [self._detection(match) for match in matches]
@@ -83,13 +87,12 @@ class HierarchicalDetector:
 
     def _regions(
         self, image: Pyramid, surfaces: Iterable[Array], matches: list[Match], extras: Arrays
-    ) -> Iterator[tuple[Region, bool]]:
-        """Regions, and whether their turn is known. The cheap come first; `matches` grows as they are examined."""
+    ) -> Iterator[tuple[Region, bool, Array | None]]:
+        """Each with whether its turn is known, and its surface. The cheap come first; `matches` grows meanwhile."""
         groups, edges = edge_groups(image)
         on_image = (each[((each > -1) & (each < image.shape[::-1])).all(axis=1)] for each in surfaces)
-        for points in (*on_image, *groups):
-            if len(points):
-                yield enclosing(points), False
+        yield from ((enclosing(points), False, points) for points in on_image if len(points))
+        yield from ((enclosing(points), False, None) for points in groups if len(points))
         explained = np.zeros(len(edges), bool)
         for match in matches:
             explained |= np.hypot(*(edges - match.region.centre).T) < 1.5 * match.region.radius
@@ -98,9 +101,9 @@ class HierarchicalDetector:
         proposals, extras["response"] = self._proposer.find(image, _PROPOSED_FROM)
         for each in sorted(proposals, key=lambda each: -each.score):
             radius = self._radii[each.name] * (each.scale or 1.0)
-            yield Region(centre_of(np.array(each.box)), radius, each.rotation or 0.0), True
+            yield Region(centre_of(np.array(each.box)), radius, each.rotation or 0.0), True, None
         if not matches:  # the picture may be a crop of one object
-            yield enclosing(edges), False
+            yield enclosing(edges), False, None
 
     def _detection(self, match: Match) -> Detection:
         views, owner = self._network.views, self._network.owners[match.view]

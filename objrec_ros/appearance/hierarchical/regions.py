@@ -18,6 +18,17 @@ def enclosing(points: Array) -> Region:
     return Region(np.array(centre), float(radius))
 
 
+def cut_out(image: Pyramid, points: Array) -> Pyramid:
+    """The surface that these pixels sample, on black or white, so that its outline shows even against its own grey."""
+    pixels, samples = image.level(0), np.zeros(image.shape, np.float32)
+    places = tuple(points.astype(int).T[::-1])
+    samples[places] = 1
+    spacing = np.sqrt(cv2.contourArea(cv2.convexHull(points.astype(np.float32))) / len(points))
+    density = cv2.GaussianBlur(samples, (0, 0), max(spacing, 1))
+    backdrop = np.uint8(0 if np.median(pixels[places]) > 100 else 255)
+    return Pyramid(np.where(density > np.median(density[places]) / 2, pixels, backdrop))
+
+
 def edge_groups(image: Pyramid) -> tuple[list[Array], Array]:
     """The pixels of each group of edges that stands alone on a plain background, largest first; and of all edges."""
     level = int(np.ceil(np.log2(max(max(image.shape) / _LONGEST_SIDE, 1))))

@@ -19,6 +19,8 @@ _PLAIN_MATCH = 0.3  # the screen's value
 _MARGIN, _RIVAL = 0.6, -0.1  # a start is needless this far below the best and also below this value
 _STEP = np.array([0.45, 0.45, 0.14, 0.08])  # cells, cells, radians and the logarithm of scale
 _BOTH_WAYS = np.vstack([np.eye(4), -np.eye(4)])
+# Stride, rivals and slack of each step. A start halfway between two of the screen's turns needs the first slack.
+_ROUNDS = ((1.0, 3, 0.35), (0.7, 2, 0.1), (0.4, 1, 0.03))
 _STARTS = 16  # upright ones, and as many again at any turn
 _UPRIGHT_BONUS = 0.04  # settles the turn of objects that look alike at several
 
@@ -101,7 +103,7 @@ class Search:
     def _climb(self, image: Pyramid, places: Array) -> tuple[Array, Array]:
         """Shorter steps for fewer places: the best few, and each other that stands apart and may yet be an object."""
         values = self.output(image, places)
-        for stride, rivals, slack in ((1.0, 3, 0.25), (0.7, 2, 0.1), (0.4, 1, 0.03)):
+        for stride, rivals, slack in _ROUNDS:
             ranks = values + _UPRIGHT_BONUS * (np.abs(places[:, 2]) < TURNS[1])
             close = (index for index in np.argsort(-ranks)[:rivals] if ranks[index] >= ranks.max() - slack)
             apart = best_apart(self.window.boxes(places), ranks, 0.3)
