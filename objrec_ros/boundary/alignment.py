@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -32,6 +33,23 @@ class Traced(IntEnum):
     WEIGHT = 3  # salience or flatness; 0 for padding
     CHANCE = 4  # of meeting an edge within reach by accident
     EDGE = 5  # the number of the edge that was met, or -1
+
+
+class _Posed(NamedTuple):
+    """Poses in a camera's frame, and the samples that it sees of each."""
+
+    poses: Pose
+    spans: Array  # of `rows`
+    units: Array  # metres for each unit of position
+    rows: Array
+    intrinsics: tuple[float, float, float, float]
+
+
+class _Sensed(NamedTuple):
+    owners: Array  # `Edges.index`
+    points: Array
+    normals: Array
+    clutter: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,11 +92,11 @@ class EdgeImage:
         """(n, samples, 6) by `Traced`. Without `search`, no edges are looked for."""
         return _trace(*self._inputs(samples, hypotheses), search)
 
-    def _inputs(self, samples: Samples, hypotheses: Hypotheses) -> tuple[object, ...]:
+    def _inputs(self, samples: Samples, hypotheses: Hypotheses) -> tuple[_Posed, _Sensed]:
         poses, aspects = self.place(hypotheses)
         spans, units = samples.starts[aspects[:, None] + (0, 1)], samples.units[hypotheses.objects] * hypotheses.scales
-        found = (self.edges.index, self.edges.points, self.edges.normals, self.clutter)
-        return poses, spans, units, samples.rows, self.view.camera.intrinsics, *found
+        posed = _Posed(poses, spans, units, samples.rows, self.view.camera.intrinsics)
+        return posed, _Sensed(self.edges.index, self.edges.points, self.edges.normals, self.clutter)
 
 
 @kernel
@@ -135,21 +153,9 @@ def _nearest_edge(
 
 
 @kernel
-def _align(
-    poses: Pose,
-    spans: Array,
-    units: Array,
-    rows: Array,
-    intrinsics: tuple[float, float, float, float],
-    index: Array,
-    points: Array,
-    normals: Array,
-    clutter: Array,
-    turn: Array,
-    coarseness: float,
-    most: int,
-) -> tuple[Array, Array]:
-    fx, fy, cx, cy = intrinsics
+def _align(posed: _Posed, sensed: _Sensed, turn: Array, coarseness: float, most: int) -> tuple[Array, Array]:
+    poses, spans, units, rows, (fx, fy, cx, cy) = posed
+    index, points, normals, clutter = sensed
     height, width = index.shape
     sums, support, terms = np.zeros((len(poses), 8, 8)), np.zeros((len(poses), 2)), np.empty((8, most))
     for h in range(len(poses)):
@@ -194,19 +200,9 @@ def _align(
 
 
 @kernel
-def _trace(
-    poses: Pose,
-    spans: Array,
-    units: Array,
-    rows: Array,
-    intrinsics: tuple[float, float, float, float],
-    index: Array,
-    points: Array,
-    normals: Array,
-    clutter: Array,
-    search: bool,
-) -> Array:
-    fx, fy, cx, cy = intrinsics
+def _trace(posed: _Posed, sensed: _Sensed, search: bool) -> Array:
+    poses, spans, units, rows, (fx, fy, cx, cy) = posed
+    index, points, normals, clutter = sensed
     height, width = index.shape
     most = 0
     for h in range(len(poses)):

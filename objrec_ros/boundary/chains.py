@@ -91,7 +91,7 @@ def trace_chains(fx: Array, fy: Array, state: Array, width: int, shortest: int) 
     closed = np.empty(len(starts), np.bool_)
     chains, first = 0, 0
     for seed in range(len(state)):
-        if state[seed] != WEAK | STRONG:
+        if state[np.uint64(seed)] != WEAK | STRONG:
             continue
         state[seed] |= TAKEN
         cells[first] = seed

@@ -1,7 +1,5 @@
 """Edge strength and direction (eq. 1), thinned to ridges and placed to sub-pixel."""
 
-import math
-
 import cv2
 import numpy as np
 
@@ -21,8 +19,8 @@ DARK, MID_GREY = 128.0, 128.0  # up to mid-grey, thresholds are in proportion to
 
 
 def find_edges(pixels: Array, settings: StereoSettings) -> Edges:
-    pixels = np.require(pixels, np.uint8, "C")
-    smoothed = cv2.GaussianBlur(pixels, (3, 3), 0)
+    pixels = np.require(pixels, np.uint8, ["C", "W"])
+    smoothed = _smoothed(pixels)
     fx, fy = cv2.spatialGradient(smoothed)
     floor = NOISE_FLOOR * _noise(pixels) * SOBEL_GAIN
     state = np.full(pixels.shape, BORDER, np.uint8)
@@ -30,9 +28,26 @@ def find_edges(pixels: Array, settings: StereoSettings) -> Edges:
     _mark_ridges(fx, fy, smoothed, threshold / (MID_GREY + DARK), floor, state)
     cells, starts, closed = trace_chains(fx.ravel(), fy.ravel(), state.ravel(), pixels.shape[1], settings.min_boundary)
     points, normals = np.empty((2, len(cells), 2), np.float32)
-    strengths, index = np.empty(len(cells), np.float32), np.full(pixels.shape, -1, np.int32)
-    _place(fx.ravel(), fy.ravel(), cells, pixels.shape[1], points, normals, strengths, index.ravel())
-    return Edges(points, normals, strengths, starts, closed, state.take(cells) & JOINED > 0, index, smoothed)
+    strengths, branches = np.empty(len(cells), np.float32), np.empty(len(cells), bool)
+    _place(fx.ravel(), fy.ravel(), cells, pixels.shape[1], points.ravel(), normals.ravel(), strengths)
+    index = np.full(pixels.shape, -1, np.int32)
+    _enter(cells, state.ravel(), index.ravel(), branches)
+    return Edges(points, normals, strengths, starts, closed, branches, index, smoothed)
+
+
+@kernel
+def _smoothed(pixels: Array) -> Array:
+    """A 3x3 binomial filter. OpenCV's would wake threads that then spin on the cores that the other images need."""
+    height, width = pixels.shape
+    smoothed, sums = np.empty((height, width), np.uint8), np.empty(width + 2, np.uint16)
+    for y in range(height):
+        above, here, below = pixels[min(abs(y - 1), height - 1)], pixels[y], pixels[y + 1 if y + 1 < height else y - 1]
+        for x in range(width):
+            sums[x + 1] = above[x] + 2 * here[x] + below[x]
+        sums[0], sums[width + 1], row = sums[min(2, width)], sums[max(width - 1, 1)], smoothed[y]
+        for x in range(width):
+            row[x] = np.uint16(sums[x] + 2 * sums[x + 1] + sums[x + 2] + 8) >> 4
+    return smoothed
 
 
 def _contrast(pixels: Array) -> float:
@@ -43,11 +58,31 @@ def _contrast(pixels: Array) -> float:
 
 def _noise(pixels: Array) -> float:
     """The standard deviation of the grey levels, from second differences along runs of 32 pixels."""
-    runs = pixels[:: len(pixels) // NOISE_ROWS + 1, : pixels.shape[1] // 32 * 32].reshape(-1, 32).astype(np.int16)
-    bends = np.sort(np.abs(np.diff(runs, 2)))
-    # Leave out the runs that are clipped flat, the edges within each run, and the rougher three quarters of the runs.
-    roughness = np.sort(bends[bends[:, -1] > 0, :22].sum(axis=1))
+    roughness = np.sort(_roughness(pixels))
+    # Leave out the rougher three quarters of the runs.
     return float(roughness[len(roughness) // 4]) / UNIT_ROUGHNESS if len(roughness) else 0.0
+
+
+@kernel
+def _roughness(pixels: Array) -> Array:
+    """The sum of each run's 22 least bends, which leaves out its edges. Runs that are clipped flat say nothing."""
+    height, width = pixels.shape
+    sums, bends, count = np.empty(NOISE_ROWS * (width // 32), np.int32), np.empty(32, np.int32), 0
+    for y in range(0, height, height // NOISE_ROWS + 1):
+        for first in range(0, width - 31, 32):
+            run, total, most = pixels[y, first:], 0, 0
+            bends[30] = bends[31] = 1 << 20
+            for x in range(30):
+                bend = int(abs(np.int64(run[x]) - 2 * np.int64(run[x + 1]) + np.int64(run[x + 2])))
+                bends[x], most = 32 * bend + x, max(most, bend)  # with its place, so that no two are equal
+            for x in range(30):
+                rank = np.int32(0)
+                for other in range(32):
+                    rank = np.int32(rank + (bends[other] < bends[x]))
+                total += (bends[x] >> 5) * (rank < 22)
+            sums[count] = total
+            count += most > 0
+    return sums[:count]
 
 
 @kernel
@@ -76,23 +111,37 @@ def _mark_ridges(fx: Array, fy: Array, smoothed: Array, share: float, floor: flo
 
 
 @kernel
-def _strength(fx: Array, fy: Array, cell: int) -> float:
-    gx, gy = np.float32(fx[np.uint32(cell)]), np.float32(fy[np.uint32(cell)])
-    return math.sqrt(gx * gx + gy * gy)  # eq. 1
+def _square(fx: Array, fy: Array, cell: int) -> int:
+    return fx[np.uint32(cell)] * fx[np.uint32(cell)] + fy[np.uint32(cell)] * fy[np.uint32(cell)]
 
 
 @kernel
-def _place(
-    fx: Array, fy: Array, cells: Array, width: int, points: Array, normals: Array, strengths: Array, index: Array
-) -> None:
-    """Move each point to the top of the parabola through the three strengths that thinning compared."""
+def _place(fx: Array, fy: Array, cells: Array, width: int, points: Array, normals: Array, strengths: Array) -> None:
+    """Move each point to the top of the parabola through the three strengths that thinning compared.
+
+    The first loop only gathers, so that the second vectorises. `points` and `normals` are flat.
+    """
+    gathered = np.empty((4, len(cells)), np.int32)
+    xs, ys, befores, afters = gathered[0], gathered[1], gathered[2], gathered[3]
     for i in range(len(cells)):
         cell = cells[i]
-        upright = abs(fx[cell]) >= abs(fy[cell])
-        step = 1 if upright else width
-        before, here, after = _strength(fx, fy, cell - step), _strength(fx, fy, cell), _strength(fx, fy, cell + step)
-        shift = min(max(0.5 * (after - before) / max(2 * here - before - after, 1e-3), -0.5), 0.5)
-        row = np.uint32(cell) // np.uint32(width)
-        points[i, 0], points[i, 1] = cell - row * width + shift * upright, row + shift * (1 - upright)
-        normals[i, 0], normals[i, 1] = fx[cell] / here, fy[cell] / here
-        strengths[i], index[cell] = here / SOBEL_GAIN, i
+        xs[i], ys[i] = fx[np.uint32(cell)], fy[np.uint32(cell)]
+        step = width - (width - 1) * (abs(xs[i]) >= abs(ys[i]))
+        befores[i], afters[i] = _square(fx, fy, cell - step), _square(fx, fy, cell + step)
+    half, zero = np.float32(0.5), np.float32(0)
+    for i in range(len(cells)):
+        gx, gy = np.float32(xs[i]), np.float32(ys[i])
+        here = np.sqrt(gx * gx + gy * gy)  # eq. 1
+        before, after = np.sqrt(np.float32(befores[i])), np.sqrt(np.float32(afters[i]))
+        shift = min(max(half * (after - before) / max(here + here - before - after, np.float32(1e-3)), -half), half)
+        row = np.int32((cells[i] + 0.5) / width)
+        sideways = shift if abs(gx) >= abs(gy) else zero
+        points[2 * i] = np.float32(np.int32(cells[i] - row * width)) + sideways
+        points[2 * i + 1] = np.float32(row) + (shift - sideways)
+        normals[2 * i], normals[2 * i + 1], strengths[i] = gx / here, gy / here, here / np.float32(SOBEL_GAIN)
+
+
+@kernel
+def _enter(cells: Array, state: Array, index: Array, branches: Array) -> None:
+    for i in range(len(cells)):
+        index[np.uint32(cells[i])], branches[i] = i, state[np.uint32(cells[i])] & JOINED

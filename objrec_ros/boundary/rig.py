@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from objrec_ros.arrays import Array
 from objrec_ros.compiled import kernel
 from objrec_ros.errors import InputError
 from objrec_ros.frame import View
+from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.poses import inverse, unit
 
 NAMES = ("left", "right", "third")
@@ -84,11 +86,16 @@ def rectify(rectified: Array, points: Array, normals: Array) -> Array:
 def stereo_pairs(views: Sequence[View]) -> list[StereoPair]:
     if len(views) not in (2, 3):
         raise InputError(f"Boundary stereo needs two or three images (left, right, third), but got {len(views)}.")
-    return [_pair(views[0], other, name) for other, name in zip(views[1:], NAMES[1:], strict=False)]
+    first_from_frame = inverse(views[0].frame_from_camera)
+    return [
+        _pair(views[0].camera, other.camera, tuple((first_from_frame @ other.frame_from_camera).flat), name)
+        for other, name in zip(views[1:], NAMES[1:], strict=False)
+    ]
 
 
-def _pair(first: View, other: View, name: str) -> StereoPair:
-    first_from_other = inverse(first.frame_from_camera) @ other.frame_from_camera
+@lru_cache(8)  # a rig is the same from frame to frame
+def _pair(first: Camera, other: Camera, flat_first_from_other: tuple[float, ...], name: str) -> StereoPair:
+    first_from_other = np.reshape(flat_first_from_other, (4, 4))
     rotation, centre = first_from_other[:3, :3], first_from_other[:3, 3]
     baseline = float(np.linalg.norm(centre))
     if not baseline > LEAST_BASELINE:
@@ -107,15 +114,15 @@ def _pair(first: View, other: View, name: str) -> StereoPair:
     turned_from_first = np.array(
         [(ax, ay, az), np.array([[0, az, -ay], [-az, 0, ax], [ay, -ax, 0]]) @ forward, forward]
     )
-    first_rays, other_rays = np.linalg.inv(first.camera.matrix), np.linalg.inv(other.camera.matrix)
+    first_rays, other_rays = np.linalg.inv(first.matrix), np.linalg.inv(other.matrix)
     turned_from_other = turned_from_first @ rotation @ other_rays
-    width, height, focal = other.camera.width, other.camera.height, first.camera.fx
+    width, height, focal = other.width, other.height, first.fx
     corners = turned_from_other @ [[0, width, 0, width], [0, 0, height, height], [1, 1, 1, 1]]
     corners = focal * np.clip(corners[:2] / np.maximum(corners[2], 1e-6), -WIDEST_RAY, WIDEST_RAY)
     low = np.rint(corners.min(axis=1))
     columns, rows = (corners.max(axis=1) - low + 2).astype(int).tolist()
     rectified = np.array([[focal, 0, -low[0]], [0, focal, -low[1]], [0, 0, 1]])
-    other_from_ray = other.camera.matrix @ rotation.T
+    other_from_ray = other.matrix @ rotation.T
     return StereoPair(
         rectified @ turned_from_first @ first_rays,
         rectified @ turned_from_other,

@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 from cards import arc, paint
@@ -117,3 +118,9 @@ def test_three_regions_meet_at_branch_points(degrees):
 def test_a_disc_is_one_curved_segment_without_feature_points(radius, grey, kind):
     _, segments = cut([(arc((100, 100), radius), grey)])
     assert segments.kinds.tolist() == [kind] and len(segments.features()[0]) == 0
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (2, 5), (37, 70)])
+def test_smoothing_is_the_binomial_filter_up_to_the_border(shape):
+    pixels = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+    assert np.array_equal(find_edges(pixels, SETTINGS).smoothed, cv2.GaussianBlur(pixels, (3, 3), 0))
