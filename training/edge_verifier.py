@@ -4,10 +4,10 @@ The scenes hold the demo parts and random shapes. Each is also judged with its o
 some hold only stretched copies of them, so that the fit sees what a ghost looks like. About ten minutes of CPU time.
 """
 
+import argparse
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
-from edge_scenes import labelled_frame, lookalike_frame, pose_errors
 from sklearn.linear_model import LogisticRegression
 
 from objrec_ros.arrays import Array
@@ -22,6 +22,7 @@ from objrec_ros.learning import learn
 from objrec_ros.library.known import KnownObject
 from objrec_ros.settings import Settings
 from objrec_ros.simulation.parts import demo_parts, random_shape
+from training.edge_scenes import labelled_frame, lookalike_frame, pose_errors
 
 SETTINGS = Settings(method=("boundary",))
 RIGHT, WRONG = 0.15, 0.2  # pose errors in diameters
@@ -78,9 +79,11 @@ def print_weights(seen: Sequence[tuple[Findings, Array]]) -> None:
 
 
 def main() -> None:
-    objects = library()
-    frames = [labelled_frame(objects, np.random.default_rng([seed, len(objects)])) for seed in range(48)]
-    frames += [lookalike_frame(objects, np.random.default_rng([seed, 0])) for seed in range(12)]
+    parser = argparse.ArgumentParser("python -m training.edge_verifier", description=__doc__)
+    parser.add_argument("--scenes", type=int, default=48, help="with the objects; a quarter as many more hold copies")
+    scenes, objects = parser.parse_args().scenes, library()
+    frames = [labelled_frame(objects, np.random.default_rng([seed, len(objects)])) for seed in range(scenes)]
+    frames += [lookalike_frame(objects, np.random.default_rng([seed, 0])) for seed in range(scenes // 4)]
     print_weights(list(examples(objects, frames)))
 
 
