@@ -26,7 +26,8 @@ _RESTING = 0.01  # the gap below an object that still rests on a plane
 class Reporter:
     def __init__(self, objects: Sequence[KnownObject], settings: Settings) -> None:
         self._objects, self._target_frame = objects, settings.target_frame
-        self._measures_scale = "sps" in settings.method
+        with_edges = "boundary" in settings.method  # which know the learned size only
+        self._measures_scale = "sps" in settings.method and settings.sps.measure_scale and not with_edges
         shapes = [known.parts["shape"] for known in objects]
         self._diameters = np.array([shape["diameter"] for shape in shapes])
         most = max(len(shape["extremes"]) for shape in shapes)
