@@ -17,8 +17,20 @@ Answer = TypeVar("Answer")
 
 THREADS = min(os.cpu_count() or 1, 8)
 _alone = ContextVar("alone", default=False)
-# The pool's own threads work alone: one that waited for the pool could wait for itself.
-_pool = ThreadPoolExecutor(THREADS, "objrec", _alone.set, (True,))
+
+
+def _reserve_heap() -> None:
+    """Spare this thread from paging in a frame's arrays anew."""
+    np.empty(30 * 2**20, np.uint8)  # once glibc has freed a block this large, it keeps smaller ones on the heap
+    np.empty(29 * 2**20, np.uint8)  # for which NumPy now asks huge pages
+
+
+def _start_worker() -> None:
+    _alone.set(True)  # one that waited for the pool could wait for itself
+    _reserve_heap()
+
+
+_pool = ThreadPoolExecutor(THREADS, "objrec", _start_worker)
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -40,8 +52,7 @@ def prepare_process() -> None:
     """Make the process quick at a stream of frames."""
     # After each small product, BLAS's own threads would spin on the cores that the kernels need.
     threadpool_limits(1, "blas")
-    # Once glibc has freed a block this large, it keeps a frame's arrays for the next instead of paging them in anew.
-    np.empty(30 * 2**20, np.uint8)
+    _reserve_heap()
 
 
 @contextmanager

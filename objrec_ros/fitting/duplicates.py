@@ -40,6 +40,52 @@ class Duplicates:
             stage.keep_best,
         )
 
+    def apart(self, hypotheses: Hypotheses) -> Array:
+        """(n, n): how far each pose is from the nearest twin of each other, in diameters; infinite between objects."""
+        objects, poses = hypotheses.objects, hypotheses.frame_from_model
+        return _apart(objects, poses, self.diameters, self._centres, self._turns, self._starts)
+
+
+@kernel
+def _place(poses: Pose, h: int, centres: Array, diameters: Array, o: int, i: int) -> float:
+    """One coordinate of the centre of symmetry, in diameters."""
+    turned = poses[h, i, 0] * centres[o, 0] + poses[h, i, 1] * centres[o, 1] + poses[h, i, 2] * centres[o, 2]
+    return (turned + poses[h, i, 3]) / diameters[o]
+
+
+@kernel
+def _turned(poses: Pose, h: int, other: int, turns: Array, first: int, end: int, relative: Array) -> float:
+    """The square of the diameters by which the least turn between two poses moves a point. `relative` is scratch."""
+    for i in range(3):
+        for j in range(3):
+            relative[3 * i + j] = (
+                poses[h, 0, i] * poses[other, 0, j]
+                + poses[h, 1, i] * poses[other, 1, j]
+                + poses[h, 2, i] * poses[other, 2, j]
+            )
+    most = -1.0
+    for turn in range(first, end):
+        trace = 0.0
+        for i in range(9):
+            trace += relative[i] * turns[turn, i]
+        most = max(most, trace)
+    return max(3 - most, 0.0) * LEVER**2  # 3 - trace is about the angle squared
+
+
+@kernel
+def _apart(objects: Array, poses: Pose, diameters: Array, centres: Array, turns: Array, starts: Array) -> Array:
+    apart, relative = np.full((len(objects), len(objects)), np.inf), np.empty(9)
+    for h in range(len(objects)):
+        o = objects[h]
+        for other in range(h + 1):
+            if objects[other] == o:
+                square = _turned(poses, h, other, turns, starts[o], starts[o + 1], relative)
+                for i in range(3):
+                    shift = _place(poses, h, centres, diameters, o, i) - _place(poses, other, centres, diameters, o, i)
+                    square += shift * shift
+                apart[h, other] = apart[other, h] = np.sqrt(square)
+    return apart
+
 
 @kernel
 def _distinct(
@@ -63,28 +109,13 @@ def _distinct(
         if total >= keep_best and count >= keep_each:
             continue
         for i in range(3):
-            turned = poses[h, i, 0] * centres[o, 0] + poses[h, i, 1] * centres[o, 1] + poses[h, i, 2] * centres[o, 2]
-            places[o, count, i] = (turned + poses[h, i, 3]) / diameters[o]
+            places[o, count, i] = _place(poses, h, centres, diameters, o, i)
         x, y, z = places[o, count, 0], places[o, count, 1], places[o, count, 2]
         for k in range(count):
             apart = (x - places[o, k, 0]) ** 2 + (y - places[o, k, 1]) ** 2 + (z - places[o, k, 2]) ** 2
             room, in_place = alike * alike - apart, in_place + (apart < _PLACE**2)
-            if room <= 0:
-                continue
-            other = int(places[o, k, 3])
-            for i in range(3):
-                for j in range(3):
-                    relative[3 * i + j] = (
-                        poses[h, 0, i] * poses[other, 0, j]
-                        + poses[h, 1, i] * poses[other, 1, j]
-                        + poses[h, 2, i] * poses[other, 2, j]
-                    )
-            for turn in range(starts[o], starts[o + 1]):
-                trace = 0.0
-                for i in range(9):
-                    trace += relative[i] * turns[turn, i]
-                repeated |= (3 - trace) * LEVER**2 < room  # 3 - trace is about the angle squared
-            if repeated:
+            if room > 0 and _turned(poses, h, int(places[o, k, 3]), turns, starts[o], starts[o + 1], relative) < room:
+                repeated = True
                 break
         if not repeated and in_place < most_in_place:
             kept[total], places[o, count, 3] = h, h
