@@ -15,6 +15,14 @@
     # Allowed: a number from 1e-06 up to 1.
     depth_scale: 0.001
 
+    # Metres a unit in point clouds and floating-point depth images.
+    # Allowed: a number from 1e-06 up to 1.
+    float_scale: 1.0
+
+    # Whether images still have lens distortion. As named, they do unless their topic says `rect`.
+    # Allowed: one of as_named, raw, rectified.
+    images_are: as_named
+
     # Frame to report poses in; empty for that of the sensor.
     target_frame: ''
 

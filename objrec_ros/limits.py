@@ -8,6 +8,7 @@ TRIANGLES = 10_000_000
 MODEL_FILE_BYTES = 1_000_000_000
 OBJECTS = 1000
 OBJECT_BYTES = 2_000_000_000
+MESSAGE_RATE = 500  # a second, on each of a camera's topics
 
 
 def check_limit(count: int, limit: int, things: str, cure: str) -> None:

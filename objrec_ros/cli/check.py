@@ -8,46 +8,27 @@ from typing import Annotated
 from typer import Exit, Option
 
 from objrec_ros.cli import options
-from objrec_ros.cli.detect import InputsArgument, TargetOption, TrackOption
 from objrec_ros.cli.terminal import printable
 
 
+@options.with_search_options
 def check(
-    paths: InputsArgument,
+    search: options.SearchOptions,
     expect: Annotated[Path, Option(metavar="FILE", help="What `objrec detect --json` printed earlier.")],
-    library: options.LibraryOption = None,
-    method: options.MethodOption = None,
     millimetres: Annotated[float, Option(min=1e-6, help="How far an object's centre may move.")] = 2.0,
     degrees: Annotated[float, Option(min=1e-6, help="How far it may turn, apart from its symmetry.")] = 2.0,
     pixels: Annotated[float, Option(min=1e-6, help="How far the box of an object with no pose may change.")] = 3.0,
     score: Annotated[float, Option(min=1e-6, help="How far its score may change.")] = 0.2,
-    track: TrackOption = False,
-    target_frame: TargetOption = None,
-    params: options.ParamsOption = None,
-    assignments: options.SetOption = None,
-    depth: options.DepthOption = None,
-    left: options.LeftOption = None,
-    right: options.RightOption = None,
-    third: options.ThirdOption = None,
-    image: options.ImageOption = None,
-    camera: options.CameraOption = None,
-    raw: options.RawOption = False,
-    units: options.UnitsOption = None,
-    viewpoint: options.ViewpointOption = None,
 ) -> None:
     """Detect again, print what differs from an earlier run, and fail if anything does."""
-    from objrec_ros.cli.inputs import Inputs
     from objrec_ros.cli.session import Session
     from objrec_ros.evaluation.regression import Comparison, Tolerances, read_lines
     from objrec_ros.result_lines import as_line
 
     expected, count = read_lines(expect), 0
-    track = track or any("id" in each for line in expected for each in line["objects"])
-    configuration = options.Configuration(params, method, assignments, target_frame=target_frame)
-    topics = options.chosen_topics(depth=depth, left=left, right=right, third=third, camera=image)
+    track = search.track or any("id" in each for line in expected for each in line["objects"])
     with ExitStack() as stack:
-        inputs = Inputs(paths, topics, camera, raw, units, viewpoint)
-        session = Session(inputs, configuration.library(library), configuration, stack)
+        session = Session(search, stack)
         tolerances = Tolerances(millimetres / 1000, math.radians(degrees), pixels, score)
         lines = (as_line(result) for _, _, result in session.results(track))
         for difference in Comparison(session.recognizer.objects, tolerances).differences(expected, lines):

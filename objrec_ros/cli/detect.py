@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from objrec_ros.cli import options
 from objrec_ros.cli.terminal import printable
@@ -15,50 +15,25 @@ from objrec_ros.errors import concerning
 if TYPE_CHECKING:
     from objrec_ros.results import Result
 
-InputsArgument = Annotated[
-    list[Path],
-    Argument(metavar="INPUT...", help="A bag, depth images, clouds, pictures, a folder of them, or a video."),
-]
-TrackOption = Annotated[bool, Option("--track", help="Follow objects from frame to frame, and give each an id.")]
-TargetOption = Annotated[str | None, Option(metavar="FRAME", help="Report poses in this frame of the bag's TF.")]
 
-
+@options.with_search_options
 def detect(
-    paths: InputsArgument,
-    library: options.LibraryOption = None,
-    method: options.MethodOption = None,
+    search: options.SearchOptions,
     as_json: options.JsonOption = False,
     show: Annotated[Path | None, Option(metavar="DIR", help="Write an overlay picture of each frame.")] = None,
     record: Annotated[Path | None, Option(metavar="OUT", help="Write the results as a new bag.")] = None,
-    track: TrackOption = False,
-    target_frame: TargetOption = None,
-    params: options.ParamsOption = None,
-    assignments: options.SetOption = None,
-    depth: options.DepthOption = None,
-    left: options.LeftOption = None,
-    right: options.RightOption = None,
-    third: options.ThirdOption = None,
-    image: options.ImageOption = None,
-    camera: options.CameraOption = None,
-    raw: options.RawOption = False,
-    units: options.UnitsOption = None,
-    viewpoint: options.ViewpointOption = None,
 ) -> None:
     """Find the library's objects in each frame."""
-    from objrec_ros.cli.inputs import Inputs
     from objrec_ros.cli.session import Session
     from objrec_ros.result_lines import as_line
 
-    configuration = options.Configuration(params, method, assignments, target_frame=target_frame)
-    topics = options.chosen_topics(depth=depth, left=left, right=right, third=third, camera=image)
     with ExitStack() as stack:
-        inputs = Inputs(paths, topics, camera, raw, units, viewpoint)
-        session = Session(inputs, configuration.library(library), configuration, stack)
+        session = Session(search, stack)
         if record:
             from objrec_ros.result_bags import result_bag
 
             write = stack.enter_context(result_bag(record, session.recognizer))
-        for index, (file, frame, result) in enumerate(session.results(track)):
+        for index, (file, frame, result) in enumerate(session.results(search.track)):
             if as_json:
                 print(json.dumps(as_line(result) | ({"file": file} if file else {})), flush=True)
             else:

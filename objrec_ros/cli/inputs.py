@@ -9,7 +9,7 @@ from typing import Any
 
 from objrec_ros.errors import InputError, concerning
 from objrec_ros.frame import Frame
-from objrec_ros.geometry.mesh_files import CLOUD_SUFFIXES, metres_per_unit
+from objrec_ros.geometry.mesh_files import CLOUD_SUFFIXES
 from objrec_ros.sensors import files
 from objrec_ros.sensors.bags import Bag, bag_files, natural_order
 from objrec_ros.sensors.calibration import Calibration, read_calibration
@@ -26,35 +26,25 @@ class Inputs:
     paths: Sequence[Path]
     topics: dict[str, str] = field(default_factory=dict)
     camera: Path | None = None
-    raw: bool = False
-    units: str | None = None
     viewpoint: Any = None
 
     def open(self, senses: Collection[str], settings: Settings, stack: ExitStack) -> "Frames":
         """Whatever can be told before the first frame is raised here. Bags stay open until `stack` closes."""
-        if self.units:
-            settings = replace(settings, depth_scale=metres_per_unit(self.units))
         sources: list[Path | Replay] = []
         calibration = read_calibration(self.camera) if self.camera else None
         for path in self.paths:
             with concerning(path):
                 path.stat()
             if bag_files(path):
-                if self.raw or self.viewpoint:
-                    raise InputError(
-                        f"{path}: --raw and --viewpoint are for files, and do nothing for a bag: leave them out"
-                    )
+                if self.viewpoint:
+                    raise InputError(f"{path}: --viewpoint is for files, and does nothing for a bag: leave it out")
                 sources.append(Replay(stack.enter_context(Bag(path)), senses, settings, self.topics, calibration))
                 continue
             if settings.target_frame:
                 raise InputError(f'{path}: only a bag has the TF for a target frame: pass --target-frame ""')
             with concerning(path):
                 sources += self._usable_files(path, senses)
-        if calibration and any(calibration.distortion) and not self.raw and isinstance(sources[0], Path):
-            _log.warning(
-                f"{self.camera} has lens distortion, and the images are taken as rectified: if not, pass --raw"
-            )
-        return Frames(self, sources, senses, settings, calibration)
+        return Frames(sources, senses, settings, calibration, self.viewpoint)
 
     def _usable_files(self, path: Path, senses: Collection[str]) -> list[Path]:
         suffixes: tuple[str, ...] = (*CLOUD_SUFFIXES, ".png", ".tif", ".tiff", ".pgm") if "depth" in senses else ()
@@ -74,14 +64,14 @@ class Frames:
 
     def __init__(
         self,
-        inputs: Inputs,
         sources: Sequence[Path | Replay],
         senses: Collection[str],
         settings: Settings,
         calibration: Calibration | None,
+        viewpoint: Any,
     ) -> None:
-        self._inputs, self._sources, self._senses, self._settings = inputs, sources, senses, settings
-        self._calibration = calibration
+        self._sources, self._senses, self._settings = sources, senses, settings
+        self._calibration, self._viewpoint = calibration, viewpoint
         videos = any(isinstance(each, Path) and each.suffix.lower() in files.VIDEO_SUFFIXES for each in sources)
         self.count = None if videos else sum(1 if isinstance(each, Path) else each.count for each in sources)
 
@@ -99,17 +89,16 @@ class Frames:
             raise InputError("none of the inputs could be read")
 
     def _read(self, index: int, source: Path | Replay) -> Iterable[tuple[str, Frame]]:
-        inputs, calibration = self._inputs, self._calibration
+        calibration, settings = self._calibration, self._settings
         if isinstance(source, Replay):
             return (("", frame) for frame in source)
         if source.suffix.lower() in files.VIDEO_SUFFIXES:
-            return (("", frame) for frame in files.video_frames(source, calibration, inputs.raw))
+            return (("", frame) for frame in files.video_frames(source, calibration, settings))
         if source.suffix.lower() in CLOUD_SUFFIXES:
-            frame = files.cloud_frame(source, inputs.units or "m", inputs.viewpoint)
+            frame = files.cloud_frame(source, settings, self._viewpoint)
         elif "image" in self._senses:
-            frame = files.picture_frame(source, calibration, inputs.raw)
+            frame = files.picture_frame(source, calibration, settings)
         else:
             assert calibration is not None
-            float_scale = metres_per_unit(inputs.units or "m")
-            frame = files.depth_frame(source, calibration, self._settings.depth_scale, inputs.raw, float_scale)
+            frame = files.depth_frame(source, calibration, settings)
         return [(str(source), replace(frame, stamp_ns=index * _FILE_PERIOD_NS))]

@@ -4,13 +4,13 @@ import logging
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import Path
 
 from objrec_ros.cli.inputs import Inputs
-from objrec_ros.cli.options import Configuration
+from objrec_ros.cli.options import Configuration, SearchOptions, chosen_topics
 from objrec_ros.cli.terminal import progress_bar
 from objrec_ros.errors import InputError
 from objrec_ros.frame import Frame
+from objrec_ros.geometry.mesh_files import metres_per_unit
 from objrec_ros.library.store import Library
 from objrec_ros.methods import METHODS
 from objrec_ros.recognizer import Recognizer
@@ -20,8 +20,22 @@ _log = logging.getLogger(__name__)
 
 
 class Session:
-    def __init__(self, inputs: Inputs, library: Path, configuration: Configuration, stack: ExitStack) -> None:
-        settings, self._stack = configuration.settings, stack
+    def __init__(self, given: SearchOptions, stack: ExitStack) -> None:
+        unit = metres_per_unit(given.units) if given.units else None
+        configuration = Configuration(
+            given.params,
+            given.method,
+            given.assignments,
+            target_frame=given.target_frame,
+            depth_scale=unit,
+            float_scale=unit,
+            images_are={True: "raw", False: "rectified", None: None}[given.raw],
+        )
+        topics = chosen_topics(
+            depth=given.depth, left=given.left, right=given.right, third=given.third, camera=given.image
+        )
+        inputs = Inputs(given.paths, topics, given.camera, given.viewpoint)
+        library, settings, self._stack = configuration.library(given.library), configuration.settings, stack
         choices = [settings.method] if configuration.method_is_given else _choices(Library(library), settings.method)
         refusals = []
         for method in choices:
@@ -38,7 +52,7 @@ class Session:
 
     def results(self, track: bool) -> Iterator[tuple[str, Frame, Result]]:
         """The name of the file where a frame has its own, the frame, and its result."""
-        tracker, previous = None, 0
+        tracker = None
         if track:
             from objrec_ros.tracker import Tracker
 
@@ -46,9 +60,6 @@ class Session:
             self._stack.callback(tracker.close)
         progress = self._stack.enter_context(progress_bar("frames", self._frames.count))
         for done, (file, frame) in enumerate(self._frames, 1):
-            if tracker and frame.stamp_ns < previous:
-                tracker.reset()
-            previous = frame.stamp_ns
             result = tracker.update(frame) if tracker else self.recognizer.detect(frame)
             assert result is not None
             for warning in result.warnings:

@@ -10,10 +10,10 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image, PointCloud2
 from tf2_msgs.msg import TFMessage
 
+from objrec_ros import limits
 from objrec_ros.nodes.base import LATCHED_TRANSFORMS, BaseNode, message_class
 from objrec_ros.sensors.assembler import Assembler
 from objrec_ros.sensors.capture import Capture
-from objrec_ros.sensors.topics import is_raw
 from objrec_ros.settings import Settings
 
 try:
@@ -25,6 +25,7 @@ _log = logging.getLogger(__name__)
 
 _IMAGES = (Image, CompressedImage)
 _SILENT_AFTER = 3.0  # seconds
+_BURST = 0.2  # seconds' worth of messages that may come at once
 
 
 class Input:
@@ -36,7 +37,7 @@ class Input:
     def __init__(self, node: BaseNode, name: str, kinds: Sequence[type], receive: Callable[[Any], None]) -> None:
         self._node, self._name, self._kinds, self._receive = node, name, kinds, receive
         self.topic: str = node.resolve_topic_name(name)
-        self.heard = 0.0
+        self.heard = self._due = 0.0
         self.publishers: list[Any] = []
         self._subscription: Any = None
         self._terms: tuple[type, bool, bool] | None = None
@@ -76,6 +77,13 @@ class Input:
     def _on_message(self, message: Any) -> None:
         self.heard = time.monotonic()
         self._receive(message)
+        self._due = max(self._due, self.heard - _BURST) + 1 / limits.MESSAGE_RATE
+        if (early := self._due - time.monotonic()) > 0:
+            _log.warning(
+                f"{self.topic}: more than the limit of {limits.MESSAGE_RATE} messages a second, "
+                "so only the newest are taken: lower its rate"
+            )
+            time.sleep(early)  # which leaves the interpreter to the worker, while the middleware drops the rest
 
     @property
     def live(self) -> bool:
@@ -123,10 +131,7 @@ class Inputs:
 
     def _image(self, stream: str, name: str, kinds: Sequence[type]) -> Input:
         topic = self._node.resolve_topic_name(name)
-        raw = name.endswith("image_raw") or ("image_raw" in topic and is_raw(topic))
-        return Input(
-            self._node, name, kinds, lambda image: self._pass(self.assembler.add_image(stream, image, topic, raw))
-        )
+        return Input(self._node, name, kinds, lambda image: self._pass(self.assembler.add_image(stream, image, topic)))
 
     def _info(self, stream: str) -> Input:
         topic = self._node.resolve_topic_name(name := f"{stream}/camera_info")

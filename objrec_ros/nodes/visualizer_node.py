@@ -36,7 +36,7 @@ _FINGER, _WRIST = 0.04, 0.08  # metres back from the contacts
 class VisualizerNode(BaseNode):
     def __init__(self) -> None:
         super().__init__("visualizer_node")
-        (self._options,) = declare(self, [VisualizerOptions()], ["rate", "stream"], self._apply)
+        (self._options,) = declare(self, [VisualizerOptions()], ["rate", "stream", "images_are"], self._apply)
         self._markers = self.create_publisher(MarkerArray, "markers", 1)
         self._overlay = self.create_publisher(Image, "overlay", 1)
         self._known: dict[str, KnownObject] = {}
@@ -68,7 +68,8 @@ class VisualizerNode(BaseNode):
     def _draw(self) -> None:
         # Images are subscribed to only once an overlay is wanted.
         if self._inputs is None and self._overlay.get_subscription_count():
-            self._inputs = Inputs(self, [self._options.stream], (), Settings(), self._captures.append)
+            settings = Settings(images_are=self._options.images_are)
+            self._inputs = Inputs(self, [self._options.stream], (), settings, self._captures.append)
             self._subscribed = time.monotonic()
         if (array := self._array) is None:
             return

@@ -11,7 +11,7 @@ from objrec_ros.arrays import Pose
 from objrec_ros.errors import InputError, concerning
 from objrec_ros.geometry.poses import inverse
 from objrec_ros.geometry.scans import CloudCamera
-from objrec_ros.sensors.calibration import Calibration, from_camera_info
+from objrec_ros.sensors.calibration import Calibration, from_camera_info, is_raw
 from objrec_ros.sensors.capture import Capture, Shot, is_cloud
 from objrec_ros.sensors.images import image_size
 from objrec_ros.sensors.synchroniser import QUEUE, Synchroniser
@@ -54,7 +54,7 @@ class Assembler:
         self._obstacle = ""
         self._clouds = CloudCamera()
 
-    def add_image(self, stream: str, message: Any, topic: str = "", raw: bool = False) -> list[Capture]:
+    def add_image(self, stream: str, message: Any, topic: str = "") -> list[Capture]:
         """An `Image`, a `CompressedImage` or, as depth, a `PointCloud2`."""
         topic, stamp = topic or stream, stamp_ns(message.header)
         self.received[topic] += 1
@@ -68,7 +68,8 @@ class Assembler:
         if usual != topic and usual in self._latest and abs(stamp - self._latest[usual]) < _SECOND:
             return []
         self._topics[stream] = topic
-        self._waiting.extend(self._synchroniser.add(stream, stamp, Shot(message, topic, raw)))
+        shot = Shot(message, topic, is_raw(topic, self.settings.images_are))
+        self._waiting.extend(self._synchroniser.add(stream, stamp, shot))
         return self._completed()
 
     def add_info(self, stream: str, message: Any, topic: str = "") -> list[Capture]:
@@ -153,9 +154,7 @@ class Assembler:
         shots = {name: replace(shot, calibration=self._calibration(name, shot)) for name, shot in shots.items()}
         lead = shots[self._streams[0]]
         placed = {name: replace(shot, frame_from_sensor=self._place(name, shot, lead)) for name, shot in shots.items()}
-        return Capture(
-            placed, stamp, frame_id or "camera", target_from_frame, self.settings.depth_scale, self._clouds, self.epoch
-        )
+        return Capture(placed, stamp, frame_id or "camera", target_from_frame, self.settings, self._clouds, self.epoch)
 
     def _calibration(self, stream: str, shot: Shot) -> Calibration | None:
         """From the info with the image's own stamp, or else the latest, if it is for an image of that size."""

@@ -1,5 +1,6 @@
 """`CameraInfo` and calibration files (REP 104), and the ideal pinhole views made with them."""
 
+import re
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -65,6 +66,13 @@ class Calibration:
         return cv2.remap(pixels, *maps, cv2.INTER_NEAREST), self.raw
 
 
+def is_raw(name: str, images_are: str = "as_named") -> bool:
+    """Whether a topic's or a file's images still have lens distortion. Messages do not say, so the name must."""
+    if images_are != "as_named":
+        return images_are == "raw"
+    return not re.search("(?<![a-z])(rect(ified)?|undistorted)(?![a-z])", name.lower())
+
+
 @lru_cache(maxsize=8)
 def _undistortion_maps(camera: Camera, model: str, distortion: tuple[float, ...]) -> tuple[Array, Array]:
     if model == "equidistant" and not any(distortion[4:]):
@@ -110,14 +118,13 @@ def read_calibration(path: Path) -> Calibration:
     """A file as ROS's camera calibrator writes it."""
     content = read_yaml(path)
     with concerning(path):
+        model = content.get("distortion_model") or content.get("camera_model", "plumb_bob")  # some calibrators' name
         try:
             unset = {"distortion_coefficients": 0, "rectification_matrix": 9, "projection_matrix": 12}
             return _calibration(
                 int(content["image_width"]),
                 int(content["image_height"]),
-                str(
-                    content.get("distortion_model") or content.get("camera_model", "plumb_bob")
-                ),  # some calibrators' name
+                str(model),
                 content["camera_matrix"]["data"],
                 *(content[name]["data"] if name in content else np.zeros(size) for name, size in unset.items()),
             )

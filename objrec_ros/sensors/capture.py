@@ -15,6 +15,7 @@ from objrec_ros.geometry.scans import CloudCamera
 from objrec_ros.sensors.calibration import Calibration
 from objrec_ros.sensors.clouds import decode_points
 from objrec_ros.sensors.images import decode_depth, decode_grey
+from objrec_ros.settings.inputs import InputSettings
 
 _log = logging.getLogger(__name__)
 
@@ -55,16 +56,16 @@ class Shot:
             except cv2.error as error:
                 raise InputError(f"the pixels do not fit their encoding ({error.err})") from None
 
-    def depth(self, depth_scale: float, cloud_camera: CloudCamera) -> View:
+    def depth(self, settings: InputSettings, cloud_camera: CloudCamera) -> View:
         with concerning(self.topic):
             if is_cloud(self.message):
-                cloud = Cloud(decode_points(self.message))
+                cloud = Cloud(decode_points(self.message) * np.float32(settings.float_scale))
                 depth, camera, cloud_from_camera = cloud_camera.depth_image(cloud)
                 view = View(depth, camera, self.frame_from_sensor @ cloud_from_camera)
-                check_plausible(depth, self.topic, "a cloud must be in metres", FAR_CLOUD)
+                check_plausible(depth, self.topic, "set `float_scale` (--units) to its unit", FAR_CLOUD)
             else:
-                view = self._view(decode_depth(self.message, depth_scale))
-                check_plausible(view.pixels, self.topic, "set `depth_scale` for 16-bit depth; 32-bit must be in metres")
+                view = self._view(decode_depth(self.message, settings.depth_scale, settings.float_scale))
+                check_plausible(view.pixels, self.topic, "set `depth_scale`, or for floats `float_scale` (--units)")
         return view
 
     def _view(self, pixels: Array) -> View:
@@ -78,11 +79,11 @@ class Capture:
     stamp_ns: int
     frame_id: str
     target_from_frame: Pose | None
-    depth_scale: float
+    settings: InputSettings
     cloud_camera: CloudCamera
     epoch: int  # goes up whenever time jumps back
 
     def frame(self) -> Frame:
-        depth = self.shots["depth"].depth(self.depth_scale, self.cloud_camera) if "depth" in self.shots else None
+        depth = self.shots["depth"].depth(self.settings, self.cloud_camera) if "depth" in self.shots else None
         images = tuple(shot.grey() for stream, shot in self.shots.items() if stream != "depth")
         return Frame(depth, images, self.stamp_ns, self.frame_id, self.target_from_frame)

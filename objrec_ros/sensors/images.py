@@ -84,20 +84,21 @@ def eight_bit(grey: Array) -> Array:
     return (grey >> (bits - 8)).astype(np.uint8)
 
 
-def decode_depth(message: Any, depth_scale: float) -> Array:
+def decode_depth(message: Any, depth_scale: float, float_scale: float = 1.0) -> Array:
     pixels = _pixels(message)
     if not hasattr(message, "encoding") and "compressedDepth" in message.format and encoding_of(message) == "32FC1":
         _, a, b = _DEPTH_HEADER.unpack_from(message.data)
         with np.errstate(all="ignore"):
             pixels = np.where(pixels > 0, a / (pixels.astype(np.float32) - b), np.float32(0))
-    return metres(pixels, depth_scale)
+    return metres(pixels, depth_scale, float_scale)
 
 
-def metres(pixels: Array, depth_scale: float) -> Array:
+def metres(pixels: Array, depth_scale: float, float_scale: float = 1.0) -> Array:
     if pixels.ndim != 2 or pixels.dtype == np.uint8:
         raise InputError("8-bit or colour pixels are a picture of depth, not depth: use 16UC1 or 32FC1")
     if pixels.dtype.kind == "f":
-        return np.where((pixels > 0) & (pixels < _BEYOND_ANY_SENSOR), pixels, 0).astype(np.float32, copy=False)
+        readings = np.where((pixels > 0) & (pixels < _BEYOND_ANY_SENSOR / float_scale), pixels, 0)
+        return readings.astype(np.float32, copy=False) * np.float32(float_scale)
     depth = pixels * np.float32(depth_scale)
     depth[pixels == 0xFFFF] = 0  # saturated
     return depth.astype(np.float32, copy=False)

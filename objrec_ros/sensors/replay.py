@@ -11,7 +11,7 @@ from objrec_ros.sensors.assembler import Assembler
 from objrec_ros.sensors.bags import Bag
 from objrec_ros.sensors.calibration import Calibration
 from objrec_ros.sensors.capture import Capture
-from objrec_ros.sensors.topics import TopicChooser, is_raw
+from objrec_ros.sensors.topics import TopicChooser
 from objrec_ros.settings import Settings
 
 _log = logging.getLogger(__name__)
@@ -73,7 +73,7 @@ class Replay:
                 if topic == source.info:
                     yield from assembler.add_info(stream, message, topic)
                 elif topic == source.image:
-                    yield from assembler.add_image(stream, message, topic, is_raw(topic))
+                    yield from assembler.add_image(stream, message, topic)
             _log_problems(assembler)
         yield from assembler.finish()
         _log_problems(assembler)

@@ -9,7 +9,7 @@ from itertools import islice
 
 from objrec_ros.errors import InputError
 from objrec_ros.sensors.bags import Bag
-from objrec_ros.sensors.calibration import from_camera_info
+from objrec_ros.sensors.calibration import from_camera_info, is_raw
 from objrec_ros.sensors.images import DEPTH_ENCODINGS, encoding_of
 
 _IMAGE, _COMPRESSED, _CLOUD, _INFO = (
@@ -23,10 +23,6 @@ _NOT_DEPTH = "confidence|disparity|amplitude|infra|(?<![a-z])ir(?![a-z])"
 class Source:
     image: str
     info: str | None  # None for a cloud, and where the calibration comes from a file
-
-
-def is_raw(topic: str) -> bool:
-    return not re.search("(?<![a-z])(rect(ified)?|undistorted)(?![a-z])", topic.lower())
 
 
 class TopicChooser:

@@ -124,7 +124,7 @@ def test_a_file_in_place_of_a_folder_is_named(world):
 
 def test_options_for_files_are_not_ignored_for_a_bag(world):
     run = world.detect(world.folder / "bag", "--viewpoint", 0, 0, 1)
-    assert run.status == 1 and "--viewpoint are for files" in run.err
+    assert run.status == 1 and "--viewpoint is for files" in run.err
 
 
 @pytest.mark.parametrize("known", [True, False])

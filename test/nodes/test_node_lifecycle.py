@@ -1,10 +1,12 @@
 import sys
+import time
 
 import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
 from live import Camera, assert_right, having, values
 
 from objrec_ros.nodes.harness import driver_messages
+from objrec_ros.sensors.transforms import stamp_ns
 
 # A real node in which the recogniser breaks on frames from one camera.
 FAULTY_NODE = """
@@ -15,6 +17,9 @@ search = PoseRecognizer.search
 PoseRecognizer.search = lambda self, seen: 1 / 0 if seen.frame.frame_id == "cursed" else search(self, seen)
 main()
 """
+SLOW_NODE = (
+    "from objrec_ros import limits; limits.MESSAGE_RATE = 4; from objrec_ros.nodes.depth_node import main; main()"
+)
 
 
 @pytest.mark.parametrize(
@@ -46,3 +51,21 @@ def test_a_fault_in_the_search_is_reported_and_survived(session, library, stage,
     node.popen.terminate()
     assert node.wait() == 0
     assert "ZeroDivisionError" in node.output and "no parameter 'wheel_radius'" in node.output
+
+
+def test_past_the_limit_on_the_rate_the_newest_frames_are_taken(session, library, stage, depth_frame):
+    began = time.monotonic()
+    session.run(sys.executable, "-c", SLOW_NODE, *session.ros_arguments({"library": library}))
+    camera = Camera(session, driver_messages(depth_frame))
+    camera.answer(having(2))
+
+    def flood():
+        for _ in range(10):
+            camera.shoot()
+            session.spin(0.01)
+
+    status = camera.status(lambda status: "limit of 4 messages a second" in status.message, flood)
+    assert status.message.startswith(f"{session.namespace}/depth/")
+    assert int(values(status)["frames assembled"]) < 1 + 4 * (time.monotonic() - began)
+    session.until(lambda: stamp_ns(camera.arrays[-1].header) == camera.stamps[-1])
+    assert_right(stage, camera.answer(having(2)))

@@ -1,7 +1,5 @@
 """Messages as camera drivers send them."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from objrec_ros.geometry.camera import Camera
@@ -60,8 +58,8 @@ def grey_at(seconds, frame_id="optical"):
 
 
 def view_of(image, info=INFO, stream="depth", raw=False, **settings):
-    assembler = Assembler([stream], replace(Settings(), **settings))
+    assembler = Assembler([stream], Settings(images_are="raw" if raw else "rectified", **settings))
     assembler.add_info(stream, info, "/cam/camera_info")
-    (capture,) = assembler.add_image(stream, image, "/cam/image", raw)
+    (capture,) = assembler.add_image(stream, image, "/cam/image")
     frame = capture.frame()
     return frame.depth or frame.images[0]

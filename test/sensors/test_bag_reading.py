@@ -13,11 +13,10 @@ from objrec_ros.errors import InputError
 from objrec_ros.frame import Frame, View
 from objrec_ros.geometry.poses import from_quaternion, make_pose
 from objrec_ros.sensors.bags import Bag, ros2_types
-from objrec_ros.sensors.calibration import Calibration
+from objrec_ros.sensors.calibration import Calibration, is_raw
 from objrec_ros.sensors.recording import image_message, info_message, message, new_bag, write_frames
 from objrec_ros.sensors.replay import Replay
 from objrec_ros.sensors.salvage import zstd
-from objrec_ros.sensors.topics import is_raw
 from objrec_ros.settings import Settings
 
 COUNT = 60

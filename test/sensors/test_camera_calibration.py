@@ -85,13 +85,13 @@ def test_a_useless_calibration_is_refused_by_name(change, cause):
 
 
 def rig(right_info, right_frame="optical", left_from_right=None, left_info=INFO, raw=False):
-    assembler = Assembler(["left", "right"], Settings())
+    assembler = Assembler(["left", "right"], Settings(images_are="raw" if raw else "rectified"))
     if left_from_right is not None:
         assembler.add_transforms(tf_message(header(0, "optical"), {right_frame: left_from_right}), static=True)
     assembler.add_info("left", left_info)
     assembler.add_info("right", right_info)
-    assembler.add_image("left", grey_at(1), "/left/image", raw)
-    captures = assembler.add_image("right", grey_at(1, right_frame), "/right/image", raw) + assembler.finish()
+    assembler.add_image("left", grey_at(1), "/left/image")
+    captures = assembler.add_image("right", grey_at(1, right_frame), "/right/image") + assembler.finish()
     return captures[0].frame().images[1].frame_from_camera if captures else next(iter(assembler.problems))
 
 

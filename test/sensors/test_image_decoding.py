@@ -12,6 +12,7 @@ from objrec_ros.errors import InputError
 from objrec_ros.sensors.capture import Shot
 from objrec_ros.sensors.images import decode_depth, decode_grey
 from objrec_ros.sensors.recording import image_message
+from objrec_ros.settings import Settings
 
 RAW = millimetres()
 METRES = RAW.astype(np.float32) / 1000
@@ -134,7 +135,7 @@ def test_tenths_of_a_millimetre_need_the_scale_and_are_pointed_out(caplog):
 )
 def test_bad_depth_is_refused_with_its_topic_and_cause(image, cause):
     with pytest.raises(InputError, match=f"^/cam/image: .*{cause}"):
-        Shot(image, "/cam/image", raw=False).depth(0.001, None)
+        Shot(image, "/cam/image", raw=False).depth(Settings(), None)
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)
