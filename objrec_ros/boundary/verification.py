@@ -4,18 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from objrec_ros.arrays import Array
 from objrec_ros.boundary.alignment import EdgeImage
 from objrec_ros.boundary.cues import CELL, Sighting, cues
 from objrec_ros.boundary.model import Samples
-from objrec_ros.fitting.duplicates import LEVER
+from objrec_ros.fitting.duplicates import Duplicates
 from objrec_ros.fitting.evidence import Verdicts
 from objrec_ros.fitting.hypotheses import Hypotheses
 from objrec_ros.library.known import KnownObject
 
-# Logistic weights, which benchmarks/edge_verifier.py fits to simulated scenes and prints.
+# Logistic weights, which `python -m training.edge_verifier` fits to simulated scenes and prints.
 PRESENCE = {"outline": 7.98, "inner": 2.81, "worst_half": 5.21, "amount": 1.64, "stray": -4.21, "buried": -11.72}
 PRESENCE_BIAS = -14.51
 MERIT = {"found": 12.09, "amount": 3.6, "stray": -5.32}
@@ -47,8 +46,7 @@ def _weighed(found: dict[str, Array], weights: dict[str, float]) -> Array:
 class Verifier:
     def __init__(self, objects: Sequence[KnownObject], edges: Samples) -> None:
         self._edges, self._plains = edges, Samples.gather(objects, "plain")
-        self._symmetries = [known.parts["symmetry"]["model_from_model"] for known in objects]
-        self._diameters = np.array([known.parts["shape"]["diameter"] for known in objects])
+        self._duplicates = Duplicates(objects)
 
     def verify(self, images: Sequence[EdgeImage], hypotheses: Hypotheses) -> Verdicts:
         height, width = images[0].edges.index.shape
@@ -73,20 +71,8 @@ class Verifier:
                 front.append(index)
         hiding = np.array(front, np.int64), shares <= _RIVALRY
         tallies, claims = zip(*(sighting.tally(*hiding) for sighting in sightings), strict=True)
-        rivals = (shares > _RIVALRY) & self._distinct(hypotheses)
+        rivals = (shares > _RIVALRY) & (self._duplicates.apart(hypotheses) > _SAME)
         return Findings(cues(tallies), rivals, [np.unique(cells[cells >= 0]) for cells in claims[0]])
-
-    def _distinct(self, hypotheses: Hypotheses) -> Array:
-        """Which pairs of poses differ by more than a symmetry."""
-        distinct = np.ones((len(hypotheses), len(hypotheses)), bool)
-        for index in np.flatnonzero(np.bincount(hypotheses.objects)):
-            chosen = np.flatnonzero(hypotheses.objects == index)
-            copies = hypotheses.frame_from_model[chosen, None] @ self._symmetries[index]
-            scales = [LEVER / np.sqrt(2)] * 3 + [1 / self._diameters[index]]
-            places = (copies[..., :3, :] * scales).reshape(len(chosen), -1, 12)
-            apart = cdist(places[:, 0], places.reshape(-1, 12)).reshape(len(chosen), len(chosen), -1).min(axis=2)
-            distinct[chosen[:, None], chosen] = apart > _SAME
-        return distinct
 
 
 def _shares(claims: Array) -> Array:
