@@ -36,7 +36,6 @@ def main() -> None:
         words.insert(0, DEFAULT)
     name = parser.parse_args(words[:1]).name
     sys.argv = [f"{parser.prog} {name}", *words[1:]]
-    sys.path.append(str(FOLDER))  # those that also run as scripts import their neighbours by bare name
     try:
         import_module(f"benchmarks.{name}").main()
     except InputError as error:

@@ -7,9 +7,10 @@ means that the errors are smaller than reported.
 import json
 
 import numpy as np
-from arm_cases import arguments, cases, match, recognizer_for
 from scipy.spatial.transform import Rotation
 from scipy.stats import chi2, spearmanr
+
+from benchmarks.cases import arguments, cases, match, recognizer_for
 
 
 def main() -> None:

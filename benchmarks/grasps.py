@@ -8,8 +8,8 @@ from collections import Counter
 
 import numpy as np
 import open3d
-from arm_cases import arguments, cases, match, recognizer_for
 
+from benchmarks.cases import arguments, cases, match, recognizer_for
 from objrec_ros.arrays import Array, Pose
 from objrec_ros.geometry.mesh import Mesh
 from objrec_ros.settings.arm import GripperSettings

@@ -1,7 +1,4 @@
-"""Rate, latency, memory and start-up of live nodes over DDS, on a simulated table.
-
-./dev exec python -m benchmarks.live [--nodes depth stereo appearance] [--objects 8] [--seconds 20]
-"""
+"""Rate, latency, memory and start-up of live nodes over DDS, on a simulated table."""
 
 import argparse
 import tempfile
@@ -14,6 +11,7 @@ import psutil
 from objrec_ros.msg import ObjectArray
 from rclpy.serialization import deserialize_message
 
+from benchmarks.speed_runs import peak_megabytes
 from objrec_ros.nodes.harness import Session, driver_messages, isolate, stamped
 from objrec_ros.nodes.stage import SENSORS, Stage
 from objrec_ros.sensors.transforms import stamp_ns
@@ -63,7 +61,7 @@ def measure(rig: Rig, seconds: float) -> dict[str, str]:
         busy = sum(process.cpu_times()[:2])
         sent = rig.film(session, seconds)
         busy = sum(process.cpu_times()[:2]) - busy
-        status = Path(f"/proc/{process.pid}/status").read_text()
+        megabytes = peak_megabytes(process.pid)
     arrays = [deserialize_message(data, ObjectArray) for _, data in heard]
     delays = [(when - stamp_ns(array.header)) / 1e6 for (when, _), array in zip(heard, arrays, strict=True)]
     return {
@@ -71,7 +69,7 @@ def measure(rig: Rig, seconds: float) -> dict[str, str]:
         "frames in, results out (Hz)": f"{sent / seconds:.1f}, {len(arrays) / seconds:.1f}",
         "image to message, median and 95th percentile (ms)": "{:.0f}, {:.0f}".format(*np.percentile(delays, (50, 95))),
         "CPU a result (ms)": f"{1000 * busy / len(arrays):.0f}",
-        "peak memory (MB)": f"{int(status.split('VmHWM:')[1].split()[0]) / 1024:.0f}",
+        "peak memory (MB)": f"{megabytes:.0f}",
         "warm start to first result (s)": f"{start_up:.1f}",
     }
 

@@ -8,16 +8,13 @@ import json
 import time
 from dataclasses import replace
 
-import cv2
 import numpy as np
-from arm_cases import RIGHT, arguments, cases, recognizer_for
 
+from benchmarks.cases import arguments, cases, recognizer_for
 from objrec_ros.evaluation.bop import DataSet, Model
-from objrec_ros.evaluation.pose_errors import mssd
+from objrec_ros.evaluation.pose_errors import RIGHT, mssd
 from objrec_ros.fitting.symmetries import in_mesh_frame
-from objrec_ros.frame import View
 from objrec_ros.recognizer import Recognizer
-from objrec_ros.simulation.render import L_RIG
 
 
 def main() -> None:
@@ -26,21 +23,10 @@ def main() -> None:
     options = parser.parse_args()
     pooled = recognizer_for(options)
     trials, data = list(cases(options, pooled, clutter=2)), options.bop and DataSet(options.bop)
-    for number, sample in enumerate(data.samples[: len(trials)] if data else ()):
-        frame, paths = (
-            trials[number].frame,
-            [sample.path.parents[1] / n / sample.path.name for n in ("left", "right", "top")],
-        )
-        views = [View(cv2.imread(str(path), 0), frame.depth.camera, at) for path, at in zip(paths, L_RIG, strict=True)]
-        trials[number] = replace(trials[number], frame=replace(frame, images=tuple(views)))
 
     for methods in (*((method,) for method in options.method), tuple(options.method)):
-        recognizer, errors, reported, seconds = (
-            Recognizer(pooled.objects, replace(pooled.settings, method=methods)),
-            [],
-            0,
-            0.0,
-        )
+        recognizer = Recognizer(pooled.objects, replace(pooled.settings, method=methods))
+        errors, reported, seconds = [], 0, 0.0
         for case in trials:
             began = time.process_time()
             objects = recognizer.detect(case.frame).objects

@@ -16,25 +16,23 @@ from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
-from arm_cases import match
 
+from benchmarks.cases import match, unlearned_objects
 from objrec_ros.arrays import Array, Pose
-from objrec_ros.evaluation.bop import DataSet
+from objrec_ros.evaluation.bop import VISIBLE_ENOUGH, DataSet
 from objrec_ros.frame import Frame
-from objrec_ros.geometry.mesh_files import read_mesh
 from objrec_ros.geometry.poses import make_pose
 from objrec_ros.learning import learn
 from objrec_ros.library.known import KnownObject
 from objrec_ros.recognizer import Recognizer
 from objrec_ros.settings import Settings
 from objrec_ros.settings.signatures import SpsSettings
-from objrec_ros.simulation.parts import demo_parts, random_shape
+from objrec_ros.simulation.parts import random_shape
 from objrec_ros.simulation.render import depth_view
 from objrec_ros.simulation.scenes import table_scene
 from objrec_ros.surface.sps.matching import Network
 
 SPS = Settings(method=("sps",))
-VISIBLE = 0.1  # the share of an object that must be seen for it to count
 SCALES = (0.5, 0.6, 0.75, 0.9, 1.0, 1.1, 1.3, 1.6, 2.0)
 
 Row = dict[str, object]
@@ -70,10 +68,10 @@ def measured(recognizer: Recognizer, frames: Sequence[Labelled]) -> Row:
         seconds.append((result.seconds, time.process_time() - began))
         matches = (match(detection, each.objects, each.camera_from_object) for detection in result.objects)
         instances = list({matched[0] for matched in matches if matched})
-        found += np.sum(each.visible[instances] >= VISIBLE)
+        found += np.sum(each.visible[instances] >= VISIBLE_ENOUGH)
         right, reported = right + len(instances), reported + len(result.objects)
     wall, cpu = np.median(seconds, axis=0)
-    recall = found / sum(np.sum(each.visible >= VISIBLE) for each in frames)
+    recall = found / sum(np.sum(each.visible >= VISIBLE_ENOUGH) for each in frames)
     return {"recall": recall, "precision": right / max(reported, 1), "seconds": wall, "cpu_seconds": cpu}
 
 
@@ -133,12 +131,8 @@ def main() -> None:
     parser.add_argument("trials", nargs="+", choices=[*trials, "scale"])
     parser.add_argument("--bop", type=Path, help="a BOP folder; without one, the demo's parts are simulated")
     parser.add_argument("--scenes", type=int, default=40, help="the most scenes to use; for scale, at each size")
-    options, meshes = parser.parse_args(), demo_parts()
-    if options.bop:
-        data = DataSet(options.bop)
-        names = sorted({instance.name for sample in data.samples for instance in sample.truth})
-        meshes = {name: read_mesh(data.mesh_path(name), "mm") for name in names}
-    objects = [learn(KnownObject(name, mesh), ["spin"]) for name, mesh in meshes.items()]
+    options = parser.parse_args()
+    objects = [learn(known, ["spin"]) for known in unlearned_objects(options.bop)]
     frames = list(labelled_frames(options, objects)) if set(options.trials) & set(trials) else []
     for trial in sorted(options.trials, key=lambda name: name != "networks"):
         if trial != "networks":

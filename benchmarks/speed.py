@@ -1,13 +1,15 @@
 """Time, recall and memory of each method through each interface, beside its peers, as a Markdown table.
 
-Without --sizes and --objects, simulated scenes run at 320x240 with 1 object, at 640x480 and 1920x1080 with 8, and
-through the API alone at 640x480 with 50. With either, every size runs with every library.
+Without --sizes and --objects, simulated scenes run at 320x240 with 1 object, at 640x480 with 8 and with 50, and at
+1920x1080 with 8. With either, every size runs with every library. Most of a first run goes into learning the 50 objects
+for sps and boundary, which are then kept; `--objects 8` is a quick look.
 
 A BOP folder serves spin and sps. It serves boundary too if it has rectified grey views in left/, right/ and top/ beside
 depth/, from the depth camera's place and 80 mm to its right and above it.
 
 ms a frame  the median wall time. api: `Recognizer.detect`. cli: `objrec detect` on a bag, from one line to the next.
             node: from publishing a frame to hearing its result over DDS on loopback, with tracking off.
+CPU ms      the same in CPU time, over all threads; for the API and the peers
 Speed-up    each peer's time, in the order of their rows, divided by this one
 Recall      of the library's objects that are at least 10% visible. No point of a right pose is off by 0.2 diameters, up
             to symmetry; a right box overlaps the true one by half.
@@ -24,14 +26,15 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from functools import cache
 from importlib.util import find_spec
-from itertools import product
+from itertools import islice, product
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks import speed_runs
 from benchmarks.peers import PEERS
-from benchmarks.speed_cases import EXTRA, Bop, Cards, Shot, Size, Source, Tables, learned, tally
+from benchmarks.speed_cases import EXTRA, Bop, Cards, Shot, Size, Source, Tables, tally
+from benchmarks.speed_libraries import learn_all, loaded
 from benchmarks.speed_runs import INTERFACES, Run
 from objrec_ros.errors import InputError
 from objrec_ros.library.known import KnownObject
@@ -44,13 +47,15 @@ HEADINGS = (
     "Image",
     "Objects",
     "ms a frame",
+    "CPU ms",
     "Speed-up",
     "Recall",
     "Wrong",
     "Peak MB",
     "Process s",
 )
-Case = tuple[Size | None, int, Sequence[str]]  # the picture's size, the library's, and the interfaces
+Case = tuple[Size | None, int]  # the picture's size and the library's
+USUAL: list[Case] = [((320, 240), 1), ((640, 480), 8), ((640, 480), 50), ((1920, 1080), 8)]
 
 
 def positive(text: str) -> int:
@@ -83,18 +88,17 @@ def parsed() -> argparse.Namespace:
         parser.error("--extra-meshes needs --bop; a simulated library grows by random shapes")
     if "node" in (options.interfaces or ()) and not find_spec("rclpy"):
         parser.error("node needs ROS: run this as `./dev bench`")
+    options.interfaces = options.interfaces or [name for name in INTERFACES if name != "node" or find_spec("rclpy")]
     return options
 
 
 def cases(options: argparse.Namespace, bop: Bop | None) -> list[Case]:
-    interfaces = options.interfaces or [name for name in INTERFACES if name != "node" or find_spec("rclpy")]
     if not (bop or options.sizes or options.objects):
-        usual = [((320, 240), 1, interfaces), ((640, 480), 8, interfaces), ((1920, 1080), 8, interfaces)]
-        return [*usual, ((640, 480), 50, options.interfaces or ["api"])]
+        return USUAL
     counts = options.objects or (sorted({len(bop.labelled), bop.most_objects}) if bop else [8])
     if bop and max(counts) > bop.most_objects:
         raise InputError(f"there are only {bop.most_objects} meshes: name more with --extra-meshes")
-    return list(product(options.sizes or [None], counts, [interfaces]))
+    return list(product(options.sizes or [None], counts))
 
 
 def sources(methods: Sequence[str] | None, bop: Bop | None) -> dict[str, Source]:
@@ -118,10 +122,23 @@ def cells(run: Run, peers: Sequence[Run], shots: Sequence[Shot], objects: dict[s
         wrong = f"{len(names)} ({extras} of extra meshes)" if extras else str(len(names))
     ratios = ", ".join(f"{np.median(peer.seconds) / seconds:.2f}" for peer in peers)
     whole = "" if run.whole_process is None else f"{run.whole_process:.2f}"
-    return [f"{1000 * seconds:.1f}", ratios, recall, wrong, f"{run.megabytes:.0f}", whole]
+    cpu = "" if run.cpu_seconds is None else f"{1000 * np.median(run.cpu_seconds):.1f}"
+    return [f"{1000 * seconds:.1f}", cpu, ratios, recall, wrong, f"{run.megabytes:.0f}", whole]
 
 
-def rows(options: argparse.Namespace, by_method: dict[str, Source], chosen: Sequence[Case]) -> Iterator[list[str]]:
+def fill_cache(folder: Path, by_method: dict[str, Source], most: int) -> dict[Source, list[str]]:
+    """The names of each source's objects, in its own order."""
+    names = {}
+    for source in dict.fromkeys(by_method.values()):
+        objects = list(islice(source.objects(), most))
+        learn_all(objects, [name for name in by_method if by_method[name] is source], Library(folder / source.name))
+        names[source] = [known.name for known in objects]
+    return names
+
+
+def rows(
+    options: argparse.Namespace, by_method: dict[str, Source], chosen: Sequence[Case], names: dict[Source, list[str]]
+) -> Iterator[list[str]]:
     peer_runs: dict[tuple, list[Run]] = {}
 
     @cache
@@ -129,9 +146,8 @@ def rows(options: argparse.Namespace, by_method: dict[str, Source], chosen: Sequ
         return list(source.shots(sense, size, options.frames))
 
     for method, source in by_method.items():
-        sense, most = METHODS[method].sense, max(count for _, count, _ in chosen)
-        everything = learned(source, method, most, Library(options.cache / source.name))
-        for size, count, interfaces in () if options.learn_only else chosen:
+        sense, everything = METHODS[method].sense, loaded(names[source], method, Library(options.cache / source.name))
+        for size, count in chosen:
             shots, objects = filmed(source, sense, size), {known.name: known for known in everything[:count]}
             frames, hints = [shot.frame for shot in shots], [shot.hint(objects) for shot in shots]
             kinds = () if options.no_peers or not any(hint.names for hint in hints) else PEERS[sense]
@@ -142,10 +158,10 @@ def rows(options: argparse.Namespace, by_method: dict[str, Source], chosen: Sequ
             with tempfile.TemporaryDirectory() as folder:
                 for known in objects.values():
                     Library(folder).save(known)
-                for name in interfaces:
+                for name in options.interfaces:
                     run = INTERFACES[name](Path(folder), method, frames)
                     yield [method, name, *case, *cells(run, peers, shots, objects)]
-            if sense == "edges" and "api" in interfaces:
+            if sense == "edges" and "api" in options.interfaces:
                 run = speed_runs.boundaries(frames)
                 yield ["3-D boundaries only", "api", *case, *cells(run, peers, shots, objects)]
             for kind, run in zip(kinds, peers, strict=True):
@@ -161,11 +177,12 @@ def main() -> None:
     bop = options.bop and Bop(options.bop, options.extra_meshes)
     by_method, chosen = sources(options.methods, bop), cases(options, bop)
     print(f"Objects are learned once, which is slow, and kept in {options.cache}", file=sys.stderr)
+    names = fill_cache(options.cache, by_method, max(count for _, count in chosen))
     if not options.learn_only:
         show(HEADINGS)
         show(["---"] * 2 + ["---:"] * (len(HEADINGS) - 2))
-    for row in rows(options, by_method, chosen):
-        show(row)
+        for row in rows(options, by_method, chosen, names):
+            show(row)
 
 
 if __name__ == "__main__":

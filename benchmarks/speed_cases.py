@@ -1,6 +1,5 @@
 """The objects and labelled frames that `speed` runs on. Frames stay the same whatever the size of the library."""
 
-import sys
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -11,30 +10,27 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from benchmarks.arm_cases import RIGHT, match
+from benchmarks.cases import match, rig_paths, rig_views
 from benchmarks.peers import Hint
 from objrec_ros.appearance.generated import clutter, emblem, placed
 from objrec_ros.appearance.pyramid import overlaps
 from objrec_ros.arrays import Pose
 from objrec_ros.errors import InputError
-from objrec_ros.evaluation.bop import DataSet, Sample
-from objrec_ros.evaluation.pose_errors import mssd
+from objrec_ros.evaluation.bop import VISIBLE_ENOUGH, DataSet
+from objrec_ros.evaluation.pose_errors import RIGHT, mssd
 from objrec_ros.frame import Frame, View
 from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.mesh_files import MESH_SUFFIXES, read_mesh
-from objrec_ros.learning import teach
 from objrec_ros.library.known import KnownObject
-from objrec_ros.library.store import Library, object_name
-from objrec_ros.methods import METHODS
+from objrec_ros.library.store import object_name
 from objrec_ros.results import Detection
 from objrec_ros.simulation.parts import demo_parts, random_shape
-from objrec_ros.simulation.render import L_RIG, depth_view, grey_views
+from objrec_ros.simulation.render import depth_view, grey_views
 from objrec_ros.simulation.scenes import VGA, table_scene
 
 Size = tuple[int, int]  # width and height
 
 EXTRA = "extra_"  # starts the name of each of the user's extra meshes
-_RIG_FOLDERS = ("left", "right", "top")
 
 
 @dataclass(frozen=True)
@@ -89,10 +85,8 @@ class Tables:
             rng = np.random.default_rng(seed)
             scene = replace(table_scene(list(parts.values()), rng, clutter=2), camera=_fitted(VGA, size))
             frame = Frame(depth_view(scene, rng)) if sense == "depth" else Frame(images=grey_views(scene, rng))
-            truths = zip(parts, scene.camera_from_object, scene.visible_fractions, strict=True)
-            yield Shot(
-                frame, [Label(name, seen >= 0.1, partial(self._fits, pose), pose[2, 3]) for name, pose, seen in truths]
-            )
+            truths = zip(parts, scene.camera_from_object, scene.visible_fractions >= VISIBLE_ENOUGH, strict=True)
+            yield Shot(frame, [Label(name, seen, partial(self._fits, pose), pose[2, 3]) for name, pose, seen in truths])
 
     @staticmethod
     def _fits(truth: Pose, found: Detection, known: KnownObject) -> bool:
@@ -134,8 +128,8 @@ class Bop:
 
     def __init__(self, folder: Path, extra_folders: Sequence[Path]) -> None:
         self.name, self._data, self._extras = f"bop_{_tag(folder)}", DataSet(folder), []
-        self.labelled = sorted({each.name for sample in self._data.samples for each in sample.truth})
-        self.has_rig = all(path.exists() for path in _rig_paths(self._data.samples[0]))
+        self.labelled = self._data.names
+        self.has_rig = all(path.exists() for path in rig_paths(self._data.samples[0]))
         for extra in extra_folders:
             if not (paths := sorted(path for path in extra.glob("*") if path.suffix.lower() in MESH_SUFFIXES)):
                 raise InputError(f"{extra} is not a folder with meshes in it")
@@ -143,7 +137,7 @@ class Bop:
         self.most_objects = len(self.labelled) + len(self._extras)
 
     def objects(self) -> Iterator[KnownObject]:
-        yield from (KnownObject(name, read_mesh(self._data.mesh_path(name), "mm")) for name in self.labelled)
+        yield from map(self._data.known_object, self.labelled)
         for path in self._extras:
             yield KnownObject(object_name(f"{EXTRA}{_tag(path)}_{path.stem}"), read_mesh(path, "mm"))
 
@@ -154,8 +148,7 @@ class Bop:
             depth = sample.frame().depth
             frame = Frame(_resampled(depth, size, cv2.INTER_NEAREST))
             if sense == "edges":
-                pictures = (cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) for path in _rig_paths(sample))
-                views = (View(pixels, depth.camera, at) for pixels, at in zip(pictures, L_RIG, strict=True))
+                views = rig_views(sample, depth.camera)
                 frame = Frame(images=tuple(_resampled(view, size, cv2.INTER_LINEAR) for view in views))
             truths = ((each.name, each.is_target, each.camera_from_object) for each in sample.truth)
             yield Shot(
@@ -169,24 +162,9 @@ class Bop:
 Source = Tables | Cards | Bop
 
 
-def learned(source: Source, method: str, objects: int, store: Library) -> list[KnownObject]:
-    """Only what the store lacks is learned. Other methods' parts stay in the store."""
-    chosen = []
-    for number, given in zip(range(1, objects + 1), source.objects(), strict=False):
-        if sys.stderr.isatty():
-            print(f"{method}: object {number} of {objects}\033[K", end="\r", file=sys.stderr)
-        known = teach(store, given, [method], replacing=True)
-        chosen.append(replace(known, parts={part: known.parts[part] for part in METHODS[method].parts}))
-    return chosen
-
-
 def _tag(path: Path) -> str:
     """BOP's sets all use the same file names."""
     return f"{zlib.crc32(bytes(path.resolve())):08x}"
-
-
-def _rig_paths(sample: Sample) -> list[Path]:
-    return [sample.path.parents[1] / folder / sample.path.name for folder in _RIG_FOLDERS]
 
 
 def _fitted(camera: Camera, size: Size | None) -> Camera:

@@ -32,6 +32,7 @@ class Run:
     answers: Sequence[Sequence[Detection]] | None  # None where no objects are sought
     megabytes: float
     whole_process: float | None = None  # seconds, for one frame
+    cpu_seconds: Sequence[float] | None = None
 
 
 def api(library: Path, method: str, frames: Sequence[Frame]) -> Run:
@@ -58,7 +59,7 @@ def cli(library: Path, method: str, frames: Sequence[Frame]) -> Run:
         write_frames(every := Path(folder, "every"), stamped)
         write_frames(single := Path(folder, "single"), stamped[:1])
         with subprocess.Popen([*command, every], stdout=subprocess.PIPE) as process:
-            heard = [(time.perf_counter(), line, _peak_megabytes(process.pid)) for line in process.stdout]
+            heard = [(time.perf_counter(), line, peak_megabytes(process.pid)) for line in process.stdout]
         if process.returncode:
             raise subprocess.CalledProcessError(process.returncode, process.args)
         began = time.perf_counter()
@@ -97,7 +98,7 @@ def node(library: Path, method: str, frames: Sequence[Frame]) -> Run:
         session.until(lambda: heard, lambda: session.publish(stamped(first, time.time_ns())))
         answer(frames[0])  # by now the node has no frame left to work on
         seconds, answers = zip(*map(answer, frames), strict=True)
-        return Run(seconds, answers, _peak_megabytes(process.popen.pid))
+        return Run(seconds, answers, peak_megabytes(process.popen.pid))
 
 
 INTERFACES = {run.__name__: run for run in (api, cli, node)}
@@ -127,16 +128,17 @@ def _apart(build: Callable[[], Callable], calls: Sequence[tuple]) -> Run:
 
 
 def _timed(build: Callable[[], Callable], calls: Sequence[tuple]) -> Run:
-    work, seconds, answers = build(), [], []
+    work, spans, answers = build(), [], []
     for arguments in (calls[0], *calls):
-        began = time.perf_counter()
+        began = np.array([time.perf_counter(), time.process_time()])
         found = work(*arguments)
         answers.append(None if found is None else list(found))
-        seconds.append(time.perf_counter() - began)
-    return Run(seconds[1:], None if answers[0] is None else answers[1:], _peak_megabytes("self"))
+        spans.append((time.perf_counter(), time.process_time()) - began)
+    seconds, cpu_seconds = np.transpose(spans[1:])
+    return Run(seconds, None if answers[0] is None else answers[1:], peak_megabytes("self"), cpu_seconds=cpu_seconds)
 
 
-def _peak_megabytes(process: int | str) -> float:
+def peak_megabytes(process: int | str) -> float:
     """0 once the process has ended. `getrusage` would count the memory of the process that started it."""
     rows = map(str.split, Path(f"/proc/{process}/status").read_text().splitlines())
     return sum(int(row[1]) for row in rows if row[0] == "VmHWM:") / 1024

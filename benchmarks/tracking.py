@@ -16,9 +16,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
-from arm_cases import Case, arguments, cases, match, recognizer_for, sensed
 from scipy.spatial.transform import Rotation
 
+from benchmarks.cases import Case, arguments, cases, match, recognizer_for, sensed
 from objrec_ros.geometry.poses import angle_between, make_pose
 from objrec_ros.recognizer import Recognizer
 from objrec_ros.simulation.scenes import Scene

@@ -11,9 +11,9 @@ def bench(*words):
 def test_benchmarks_are_listed_and_run_by_name():
     listed = dict(line.split(maxsplit=1) for line in bench("--help").stdout.split("benchmarks:\n")[1].splitlines())
     assert listed["live"].startswith("Rate, latency")
-    assert "speed" in listed and "arm_cases" not in listed
+    assert "speed" in listed and "cases" not in listed
     assert "--piled" in bench("grasps", "--help").stdout
-    assert bench("arm_cases").returncode == 2
+    assert bench("cases").returncode == 2
 
 
 def test_smallest_case_finds_an_object(tmp_path):

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from objrec_ros.cli import options
-from objrec_ros.errors import concerning
+from objrec_ros.cli.saving import save, save_png
 from objrec_ros.settings.stereo import StereoSettings
 
 if TYPE_CHECKING:
@@ -56,8 +56,6 @@ def boundaries(
 def _process(
     frame: "Frame", settings: StereoSettings, name: str, out: Path | None, show: Path | None
 ) -> dict[str, Any]:
-    import cv2
-
     from objrec_ros.boundary.drawing import draw_boundaries
     from objrec_ros.boundary.stereo import reconstruct
 
@@ -65,9 +63,9 @@ def _process(
     found = reconstruct(frame.images, settings)
     seconds = time.perf_counter() - start
     if out:
-        _save(out / f"{name}.ply", _as_ply(found))
+        save(out / f"{name}.ply", _as_ply(found))
     if show:
-        _save(show / f"{name}.png", cv2.imencode(".png", draw_boundaries(frame.images[0], found))[1].tobytes())
+        save_png(show / f"{name}.png", draw_boundaries(frame.images[0], found))
     if found.warning:
         _log.warning(found.warning)
     return {
@@ -84,12 +82,6 @@ def _process(
 def _in_words(line: dict[str, Any]) -> str:
     error = "unknown" if line["epipolar_error"] is None else f"{line['epipolar_error']:.2f} px"
     return f"{line['points']} points on {line['segments']} segments in {line['seconds']:.3f} s, epipolar error {error}"
-
-
-def _save(path: Path, content: bytes) -> None:
-    with concerning(path.parent):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
 
 
 def _as_ply(found: "Boundaries") -> bytes:

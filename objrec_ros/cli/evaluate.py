@@ -34,9 +34,7 @@ def evaluate(
     """Measure BOP's recalls and precision on a data set, and write BOP's results file."""
     from objrec_ros.evaluation.bop import DataSet, object_number
     from objrec_ros.evaluation.scores import CSV_HEADINGS, Scores, csv_rows
-    from objrec_ros.geometry.mesh_files import read_mesh
     from objrec_ros.learning import learn
-    from objrec_ros.library.known import KnownObject
     from objrec_ros.recognizer import Recognizer
 
     settings = options.Configuration(params, method, assignments, target_frame="").settings
@@ -44,11 +42,9 @@ def evaluate(
         raise InputError(f"{others[0]} cannot be measured on BOP's depth images: use spin or sps")
     data = DataSet(folder, split)
     samples, scores, seconds, objects = data.samples[::step], Scores(data), [], []
-    names = [] if library else sorted({instance.name for sample in data.samples for instance in sample.truth})
-    for name in names:
+    for name in [] if library else data.names:
         with progress_bar(f"learning {name}", 1.0) as progress:
-            known = KnownObject(name, read_mesh(data.mesh_path(name), "mm"))
-            objects.append(learn(known, settings.method, settings, progress))
+            objects.append(learn(data.known_object(name), settings.method, settings, progress))
     recognizer = Recognizer(library or objects, settings)
     if not any(object_number(known.name) is not None for known in recognizer.objects):
         raise InputError(f"{library} has no object named as BOP does, such as obj_000001: leave out --library")

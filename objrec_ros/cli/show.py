@@ -6,7 +6,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from objrec_ros.cli import options
-from objrec_ros.errors import InputError, concerning
+from objrec_ros.cli.saving import save_png
+from objrec_ros.errors import InputError
 
 
 def show(
@@ -17,8 +18,6 @@ def show(
     assignments: options.SetOption = None,
 ) -> None:
     """Draw an object's important points at a few thresholds, and some of its spin images and signatures."""
-    import cv2
-
     from objrec_ros.library.store import Library
     from objrec_ros.surface.sps.drawing import draw_learned
 
@@ -32,9 +31,6 @@ def show(
         raise InputError(
             f"{known.name} was not learned for depth: run `objrec learn {mesh}--library {folder} --method spin`"
         )
-    picture = cv2.imencode(".png", draw_learned(known, configuration.settings))[1]
     out = out or Path(f"{known.name}_learned.png")
-    with concerning(out):
-        out.parent.mkdir(parents=True, exist_ok=True)
-        out.write_bytes(picture.tobytes())
+    save_png(out, draw_learned(known, configuration.settings))
     print(out)

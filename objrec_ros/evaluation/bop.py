@@ -18,9 +18,10 @@ from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.mesh import Mesh
 from objrec_ros.geometry.mesh_files import read_mesh
 from objrec_ros.geometry.poses import make_pose, unit
+from objrec_ros.library.known import KnownObject
 from objrec_ros.sensors.images import metres, unpack
 
-_VISIBLE_ENOUGH = 0.1
+VISIBLE_ENOUGH = 0.1  # the share of an object that must be seen for it to count
 _TURN_STEPS = 315  # so that no vertex moves by more than 1% of the diameter in a step
 
 
@@ -74,9 +75,14 @@ class DataSet:
         self.root, self._split = Path(root), split
         self._models: dict[str, Model] = {}
 
-    def mesh_path(self, name: str) -> Path:
-        """The CAD mesh, to learn from."""
-        return self._folder("models", "models_cad") / f"{name}.ply"
+    @cached_property
+    def names(self) -> list[str]:
+        """Of the objects that are labelled in any frame."""
+        return sorted({instance.name for sample in self.samples for instance in sample.truth})
+
+    def known_object(self, name: str) -> KnownObject:
+        """With the CAD mesh, to learn from."""
+        return KnownObject(name, read_mesh(self._folder("models", "models_cad") / f"{name}.ply", "mm"))
 
     def model(self, name: str) -> Model:
         """The mesh that errors are measured on."""
@@ -122,7 +128,7 @@ def _scene(folder: Path, counts: dict[tuple[int, int, int], int] | None) -> Iter
         instances, taken = [], Counter[int]()
         for visible, label in sorted(zip(shares, labels, strict=True), key=lambda pair: -pair[0]):
             taken[number := label["obj_id"]] += 1
-            is_target = taken[number] <= counts.get((scene, image, number), 0) if counts else visible >= _VISIBLE_ENOUGH
+            is_target = taken[number] <= counts.get((scene, image, number), 0) if counts else visible >= VISIBLE_ENOUGH
             pose = make_pose(np.reshape(label["cam_R_m2c"], (3, 3)), np.ravel(label["cam_t_m2c"]) / 1000)
             instances.append(Instance(_name(number), pose, visible, is_target))
         yield Sample(scene, image, path, cameras[str(image)], tuple(instances))

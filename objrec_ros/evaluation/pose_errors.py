@@ -11,6 +11,7 @@ from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.poses import transform
 from objrec_ros.geometry.rendering import render_depth
 
+RIGHT = 0.2  # the MSSD below which a pose counts as right
 SHARES = np.arange(1, 11) * 0.05  # the thresholds of VSD and MSSD, and VSD's tolerances
 _VISIBILITY = 0.015  # metres that a surface may lie behind the sensed one and still be visible
 

@@ -81,10 +81,8 @@ class Comparison:
             for row, column in zip(rows, columns, strict=True):
                 yield from (f"{name} {text}" for text, gap in gaps[row][column].items() if not gap <= 1)
                 before, now = old[row].get("id"), new[column].get("id")
-                if None not in (before, now) and (ids.get(("old", before), now), ids.get(("new", now), before)) != (
-                    now,
-                    before,
-                ):
+                paired_alike = ids.get(("old", before), now) == now and ids.get(("new", now), before) == before
+                if None not in (before, now) and not paired_alike:
                     yield f"{name} changed its id at another time than before"
                 ids["old", before], ids["new", now] = now, before
             yield from (f"{name} is missing ({_where(each)})" for row, each in enumerate(old) if row not in rows)

@@ -7,13 +7,12 @@ import numpy as np
 
 from objrec_ros.arrays import Array
 from objrec_ros.evaluation.bop import DataSet, Sample, object_number
-from objrec_ros.evaluation.pose_errors import SHARES, mspd, mssd, vsd
+from objrec_ros.evaluation.pose_errors import RIGHT, SHARES, mspd, mssd, vsd
 from objrec_ros.frame import View
 from objrec_ros.results import Result
 
 CSV_HEADINGS = ("scene_id", "im_id", "obj_id", "score", "R", "t", "time")
 _PIXELS = np.arange(1, 11) * 5.0
-_RIGHT = 0.2  # the MSSD, in diameters, below which precision takes a pose to be right
 _COUNTS = ("targets", "vsd", "mssd", "mspd", "reported", "right")
 
 
@@ -35,7 +34,7 @@ class Scores:
                 continue
             model, best = self._data.model(name), poses[: len(targets)]
             surface = np.array([[mssd(model, pose, each.camera_from_object) for each in truths] for pose in poses])
-            counts[-1] += _matches(surface, _RIGHT)
+            counts[-1] += _matches(surface, RIGHT)
             if not targets:
                 continue
             surface = surface[: len(best), [instance.is_target for instance in truths]]

@@ -1,17 +1,21 @@
-"""Scenes with true poses for the benchmarks of tracking, grasps and covariance: simulated, or from a BOP folder."""
+"""Objects, and scenes with their true poses, for the benchmarks: simulated, or from a BOP folder."""
 
 import argparse
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from objrec_ros.arrays import Array, Pose
-from objrec_ros.evaluation.bop import DataSet
+from objrec_ros.errors import InputError
+from objrec_ros.evaluation.bop import DataSet, Sample
+from objrec_ros.evaluation.pose_errors import RIGHT
 from objrec_ros.fitting.symmetries import in_mesh_frame
 from objrec_ros.frame import Frame, View
-from objrec_ros.geometry.mesh_files import read_mesh
+from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.poses import inverse, look_at, transform
 from objrec_ros.learning import learn
 from objrec_ros.library.known import KnownObject
@@ -20,11 +24,11 @@ from objrec_ros.results import Detection
 from objrec_ros.settings import Settings
 from objrec_ros.settings.arm import WorkspaceSettings
 from objrec_ros.simulation.parts import demo_parts
-from objrec_ros.simulation.render import depth_view, grey_views
+from objrec_ros.simulation.render import L_RIG, depth_view, grey_views
 from objrec_ros.simulation.scenes import Scene, table_scene
 from objrec_ros.simulation.solids import box, placed
 
-RIGHT = 0.2  # diameters by which no point of a right pose is off
+_RIG_FOLDERS = ("left", "right", "top")
 
 
 @dataclass(frozen=True)
@@ -38,25 +42,39 @@ def arguments(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--bop", type=Path, help="a BOP folder; without one, the demo's parts are simulated")
     parser.add_argument("--scenes", type=int, default=16, help="the most scenes to use")
-    parser.add_argument("--method", nargs="+", default=["spin"], help="boundary needs simulated images")
+    parser.add_argument("--method", nargs="+", default=["spin"], help="boundary needs a BOP folder to have rig views")
     return parser
 
 
 def recognizer_for(options: argparse.Namespace) -> Recognizer:
     table = WorkspaceSettings(support_plane=(0.0, 0.0, float(options.method == ["boundary"]), 0.0))
     settings = Settings(method=tuple(options.method), target_frame="world", workspace=table)
-    meshes = demo_parts()
-    if options.bop:
-        data = DataSet(options.bop)
-        names = sorted({instance.name for sample in data.samples for instance in sample.truth})
-        meshes = {name: read_mesh(data.mesh_path(name), "mm") for name in names}
-    return Recognizer([learn(KnownObject(name, mesh), options.method) for name, mesh in meshes.items()], settings)
+    return Recognizer([learn(known, options.method) for known in unlearned_objects(options.bop)], settings)
+
+
+def unlearned_objects(bop: Path | None) -> list[KnownObject]:
+    if bop:
+        data = DataSet(bop)
+        return [data.known_object(name) for name in data.names]
+    return [KnownObject(name, mesh) for name, mesh in demo_parts().items()]
+
+
+def rig_paths(sample: Sample) -> list[Path]:
+    return [sample.path.parents[1] / folder / sample.path.name for folder in _RIG_FOLDERS]
+
+
+def rig_views(sample: Sample, camera: Camera) -> tuple[View, ...]:
+    """The rectified grey views that a BOP folder may hold beside its depth."""
+    pictures = [cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) for path in rig_paths(sample)]
+    if any(pixels is None for pixels in pictures):
+        raise InputError(f"boundary needs these pictures: {', '.join(map(str, rig_paths(sample)))}")
+    return tuple(View(pixels, camera, at) for pixels, at in zip(pictures, L_RIG, strict=True))
 
 
 def cases(options: argparse.Namespace, recognizer: Recognizer, count: int = 5, **arrangement: float) -> Iterator[Case]:
     """`count` and the arguments of `table_scene` shape the simulated ones."""
     if options.bop:
-        yield from (case for _, case in zip(range(options.scenes), _bop_cases(options.bop, recognizer), strict=False))
+        yield from islice(_bop_cases(options.bop, recognizer), options.scenes)
         return
     for seed in range(options.scenes):
         rng = np.random.default_rng(seed)
@@ -88,7 +106,8 @@ def _bop_cases(folder: Path, recognizer: Recognizer) -> Iterator[Case]:
         frame, objects = sample.frame(), [by_name[instance.name] for instance in sample.truth]
         poses = np.array([instance.camera_from_object for instance in sample.truth])
         scene = _on_table(frame.depth, objects, poses)
-        yield Case(scene, objects, replace(frame, target_from_frame=scene.world_from_camera))
+        images = rig_views(sample, frame.depth.camera) if "boundary" in recognizer.settings.method else ()
+        yield Case(scene, objects, replace(frame, images=images, target_from_frame=scene.world_from_camera))
 
 
 def _on_table(view: View, objects: Sequence[KnownObject], camera_from_object: Pose) -> Scene:
