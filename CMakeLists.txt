@@ -1,6 +1,9 @@
 cmake_minimum_required(VERSION 3.16)
 project(objrec_ros)
 
+# Otherwise ament's --symlink-install warns about the links in objrec_ros/definitions.
+install(CODE "cmake_policy(SET CMP0009 NEW)")
+
 set(message_packages geometry_msgs sensor_msgs shape_msgs std_msgs)
 foreach(package ament_cmake ament_cmake_python rosidl_default_generators ${message_packages})
   find_package(${package} REQUIRED)
@@ -11,19 +14,17 @@ rosidl_generate_interfaces(${PROJECT_NAME} ${interfaces} DEPENDENCIES ${message_
 
 # Before Lyrical, ament_python_install_package clashes with the generated package of the same name.
 ament_get_python_install_dir(python_dir)
+# CMake matches a folder, but --symlink-install only the files in it.
+set(without_caches PATTERN __pycache__ EXCLUDE PATTERN __pycache__/* EXCLUDE)
 install(DIRECTORY objrec_ros/ DESTINATION ${python_dir}/objrec_ros
-  PATTERN __pycache__ EXCLUDE PATTERN definitions EXCLUDE)
+  ${without_caches} PATTERN definitions EXCLUDE PATTERN definitions/* EXCLUDE)
 # In the source these two are links, which would dangle once installed.
 install(DIRECTORY msg/ DESTINATION ${python_dir}/objrec_ros/definitions/objrec_ros)
 install(DIRECTORY environment/interfaces/vision_msgs/msg/ DESTINATION ${python_dir}/objrec_ros/definitions/vision_msgs)
-install(DIRECTORY config examples launch DESTINATION share/${PROJECT_NAME} PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY config examples launch DESTINATION share/${PROJECT_NAME} ${without_caches})
 
-# `env` finds the active virtual environment, which holds the libraries that rosdep lacks.
 function(install_command name module)
-  set(script ${CMAKE_CURRENT_BINARY_DIR}/written/${name})
-  file(WRITE ${script} "#!/usr/bin/env python3\nfrom ${module} import main\n\nmain()\n")
-  file(COPY ${script} DESTINATION commands
-    FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+  configure_file(environment/command.py.in commands/${name} @ONLY)
   foreach(destination lib/${PROJECT_NAME} ${ARGN})
     install(PROGRAMS ${CMAKE_CURRENT_BINARY_DIR}/commands/${name} DESTINATION ${destination})
   endforeach()

@@ -4,7 +4,8 @@
   <name>objrec_ros</name>
   <version>0.1.0</version>
   <description>Identity and pose of known objects from depth and trinocular cameras, for a grasping arm, with no GPU.</description>
-  <maintainer email="objrec_ros@example.org">objrec_ros</maintainer>
+  <!-- The format demands an address, and the project has no mailbox. -->
+  <maintainer email="noreply@objrec-ros.invalid">The objrec_ros project</maintainer>
   <license>Apache-2.0</license>
 
   <buildtool_depend>ament_cmake</buildtool_depend>
@@ -25,6 +26,7 @@
   <exec_depend>launch_ros</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-opencv</exec_depend>
+  <exec_depend>python3-venv</exec_depend>
   <exec_depend>rcl_interfaces</exec_depend>
   <exec_depend>rclpy</exec_depend>
   <exec_depend>ros2launch</exec_depend>

@@ -117,7 +117,7 @@ touch "$root/.dev/COLCON_IGNORE"
 exec {lock}>"$home/lock"
 flock "$lock"
 
-packages=$(fingerprint setup.py environment/{tools,wheels}.txt)
+packages=$(fingerprint setup.py objrec_ros/requirements.py environment/{tools,wheels}.txt)
 if [ "$(cat "$home/install_python_packages.done" 2>/dev/null)" != "$packages" ]; then
   choose_python
   install_system_packages
@@ -129,7 +129,7 @@ if [ -z "${ROS_DISTRO:-}" ]; then
   export AMENT_PREFIX_PATH=$venv CMAKE_PREFIX_PATH=$venv
 fi
 step build_package "building the messages" \
-  "$(fingerprint CMakeLists.txt package.xml msg srv environment/interfaces) $(cd "$root" && ls config/* {examples,launch}/*.py | cksum)"
+  "$(fingerprint CMakeLists.txt package.xml msg srv environment/{interfaces,command.py.in}) $(cd "$root" && ls config/* {examples,launch}/*.py | cksum)"
 exec {lock}>&-
 
 source "$home/install/local_setup.bash"
