@@ -8,6 +8,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 import numpy as np
+from numba.core import event
 
 from objrec_ros import learning
 from objrec_ros.appearance.pyramid import overlaps
@@ -26,6 +27,23 @@ from objrec_ros.settings.loading import updated
 _log = logging.getLogger(__name__)
 _DEFAULTS = Settings()
 _SAME_BOX = 0.5  # overlap above which two methods have found one thing
+
+
+class _CompileNotice(event.Listener):
+    """Explains the long wait of a first start, once."""
+
+    told = False
+
+    def on_start(self, started: event.Event) -> None:
+        if not self.told:
+            self.told = True
+            _log.info("compiling inner loops, which can take a minute or more; later starts are quick")
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())
 
 
 class Recognizer:

@@ -34,8 +34,9 @@ def main() -> None:
     # Importing SciPy and Numba makes many lasting objects, which the collector would go through again and again.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
-    messages = Messages()
-    logging.getLogger("objrec_ros").addHandler(messages)
+    messages, log = Messages(), logging.getLogger("objrec_ros")
+    log.addHandler(messages)
+    log.setLevel(logging.INFO)
     try:
         app(prog_name="objrec")
     except (InputError, OSError) as error:
@@ -43,4 +44,5 @@ def main() -> None:
         sys.exit(1)
     finally:
         messages.sum_up()
-        logging.getLogger("objrec_ros").removeHandler(messages)
+        log.removeHandler(messages)
+        log.setLevel(logging.NOTSET)

@@ -17,14 +17,17 @@ def tell(text: str) -> None:
 
 
 class Messages(logging.Handler):
-    """Prints each warning once, and at the end how often it was repeated."""
+    """Prints each warning once, and at the end how often it was repeated. Notices show on a terminal only."""
 
     def __init__(self) -> None:
-        super().__init__(logging.WARNING)
+        super().__init__(logging.INFO if sys.stderr.isatty() else logging.WARNING)
         self._counts: Counter[str] = Counter()
 
     def emit(self, record: logging.LogRecord) -> None:
         text = record.getMessage()
+        if record.levelno < logging.WARNING:
+            tell(text)
+            return
         self._counts[text] += 1
         if self._counts[text] == 1:
             tell(f"warning: {text}")
