@@ -1,21 +1,20 @@
 """Meshes and point clouds from files, in metres."""
 
-import codecs
 import io
 import re
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 from typing import Any
 
 import numpy as np
 
-from objrec_ros import limits
 from objrec_ros.arrays import Array
 from objrec_ros.errors import InputError, concerning
 from objrec_ros.geometry.mesh import Mesh
+from objrec_ros.geometry.mesh_checks import as_open3d_takes_it, check_triangles, checked_header, stated
 
 UNITS = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
 MESH_SUFFIXES = (".ply", ".stl", ".obj", ".glb", ".gltf", ".off")
@@ -23,7 +22,6 @@ CLOUD_SUFFIXES = (".pcd", ".ply")
 
 _USUAL, _POSSIBLE = (0.005, 0.9), (0.001, 5.0)  # metres across
 _TYPICAL = 0.15
-_HEADER_BYTES = 1 << 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,16 +49,16 @@ def read_mesh(path: Path | str, units: str | float | None = None, viewpoint: Arr
     path, factor = Path(path), metres_per_unit(units or "m")
     sizes = _POSSIBLE if units else _USUAL
     with concerning(path):
-        header = _checked_header(path, (*MESH_SUFFIXES, ".pcd"))
+        header = checked_header(path, (*MESH_SUFFIXES, ".pcd"))
         suffix = path.suffix.lower()
-        if suffix == ".pcd" or (suffix == ".ply" and not _stated(header, rb"element face")):
+        if suffix == ".pcd" or (suffix == ".ply" and not stated(header, rb"element face")):
             from objrec_ros.geometry.scans import scan_mesh
 
             cloud = _cloud(path, header, factor, viewpoint)
             _check_size(cloud.points[np.isfinite(cloud.points).all(axis=-1)], factor, *sizes)
             return scan_mesh(cloud)
-        loaded = _with_open3d(lambda open3d: _triangles(open3d, path))
-        limits.check_limit(len(loaded.triangles), limits.TRIANGLES, "triangles", "simplify the mesh")
+        loaded = _with_open3d(_triangles, path, header)
+        check_triangles(len(loaded.triangles))  # a header counts a face of many corners as one
         mesh = cleaned(np.asarray(loaded.vertices) * factor, np.asarray(loaded.triangles))
         _check_size(mesh.vertices, factor, *sizes)
         return mesh
@@ -69,61 +67,22 @@ def read_mesh(path: Path | str, units: str | float | None = None, viewpoint: Arr
 def read_cloud(path: Path | str, units: str | float = "m", viewpoint: Array | None = None) -> Cloud:
     path = Path(path)
     with concerning(path):
-        return _cloud(path, _checked_header(path, CLOUD_SUFFIXES), metres_per_unit(units), viewpoint)
+        return _cloud(path, checked_header(path, CLOUD_SUFFIXES), metres_per_unit(units), viewpoint)
 
 
-def _stated(header: bytes, key: bytes) -> int:
-    found = re.search(rb"^" + key + rb"[ \t]+(\d+)", header, re.MULTILINE)
-    return int(found[1]) if found else 0
-
-
-def _checked_header(path: Path, suffixes: tuple[str, ...]) -> bytes:
-    """Readers set memory aside for the counts that a header states, so those are checked first."""
-    size, suffix = path.stat().st_size, path.suffix.lower()
-    if suffix not in suffixes:
-        raise InputError(f"{suffix or 'a name without an extension'} is not read: export it as {', '.join(suffixes)}")
-    limits.check_limit(size, limits.MODEL_FILE_BYTES, "bytes", "simplify it, or save it in binary")
-    with path.open("rb") as stream:
-        header = stream.read(_HEADER_BYTES)
-    triangles = _stated(header, rb"element face")
-    if suffix == ".stl" and size == 84 + 50 * (count := int.from_bytes(header[80:84], "little")):
-        triangles = count
-    limits.check_limit(triangles, limits.TRIANGLES, "triangles", "simplify the mesh")
-    grid = _stated(header, rb"WIDTH") * _stated(header, rb"HEIGHT")
-    points = max(_stated(header, rb"element vertex"), _stated(header, rb"POINTS"), grid)
-    limits.check_limit(points, limits.POINTS, "points", "thin or crop it")
-    if _text_is_cut_short(path, header, points):
-        raise InputError("is cut short: copy or export it again")
-    if re.search(rb"^DATA ascii\s+[^\n]*,", header, re.MULTILINE):
-        raise InputError("has commas in its numbers: export it with decimal points and spaces, or in binary")
-    return header
-
-
-def _text_is_cut_short(path: Path, header: bytes, points: int) -> bool:
-    """For the two formats whose readers do not notice."""
-    with path.open("rb") as stream:
-        if path.suffix.lower() == ".stl" and b"endfacet" in header:
-            stream.seek(max(path.stat().st_size - _HEADER_BYTES, 0))
-            return b"endsolid" not in stream.read()
-        if start := re.search(rb"^DATA ascii\s*", header, re.MULTILINE):
-            stream.seek(start.end())
-            return sum(1 for _ in stream) < points
-    return False
-
-
-def _with_open3d(read: Callable[[Any], Any]) -> Any:
+def _with_open3d(read: Callable[[Any, Path], Any], path: Path, header: bytes) -> Any:
     """Open3D tells of a failure only by printing, and returns whatever it had read by then."""
     import open3d
 
-    with redirect_stdout(io.StringIO()) as printed:
+    with as_open3d_takes_it(path, header) as file, redirect_stdout(io.StringIO()) as printed:
         try:
-            loaded = read(open3d)
+            loaded = read(open3d, file)
         except (RuntimeError, IndexError, ValueError, MemoryError) as error:
             raise InputError("cannot be read: it is damaged, or not what its extension says") from error
     if "decomposed" in printed.getvalue():
         raise InputError("has a twisted or collapsed face of more than three corners: export it as triangles")
     if re.search("failed|unable", printed.getvalue(), re.IGNORECASE) or loaded.is_empty():
-        raise InputError("cannot be read: it is empty, cut short, damaged, or not what its extension says")
+        raise InputError("cannot be read: it is cut short, damaged, or not what its extension says")
     return loaded
 
 
@@ -131,35 +90,24 @@ def _triangles(open3d: Any, path: Path) -> Any:
     if path.suffix.lower() in (".ply", ".stl", ".off"):
         return open3d.io.read_triangle_mesh(str(path))
     # That reader would drop every part of an OBJ that has a face of more than three corners.
-    # This one takes loose lines and points for triangles, with corners from whatever follows in memory.
-    if path.suffix.lower() == ".obj":
-        with NamedTemporaryFile(suffix=".obj") as faces, path.open("rb") as source:
-            lines = (line.removeprefix(codecs.BOM_UTF8) for line in source)
-            faces.writelines(line for line in lines if not line.startswith((b"l ", b"p ")))
-            faces.flush()
-            return open3d.t.io.read_triangle_mesh(faces.name).to_legacy()
-    if re.search(rb'"mode"\s*:\s*[0-3]\b', path.read_bytes()):
-        raise InputError("holds lines or points: export its faces alone, or export it as STL or OBJ")
     return open3d.t.io.read_triangle_mesh(str(path)).to_legacy()
 
 
 def _points(open3d: Any, path: Path, header: bytes) -> Any:
-    if _stated(header, rb"SIZE") == 8:  # the other reader gives zeros for a PCD file's doubles
+    if stated(header, rb"SIZE") == 8:  # the other reader gives zeros for a PCD file's doubles
         return open3d.t.io.read_point_cloud(str(path), format="pcd").to_legacy()
     return open3d.io.read_point_cloud(str(path), format=path.suffix[1:].lower())
 
 
 def _cloud(path: Path, header: bytes, factor: float, viewpoint: Array | None) -> Cloud:
-    loaded = _with_open3d(lambda open3d: _points(open3d, path, header))
+    loaded = _with_open3d(partial(_points, header=header), path, header)
     points, normals = np.asarray(loaded.points) * factor, np.array(loaded.normals) if loaded.has_normals() else None
-    height, width = _stated(header, rb"HEIGHT"), _stated(header, rb"WIDTH")
+    height, width = stated(header, rb"HEIGHT"), stated(header, rb"WIDTH")
     if height > 1 and height * width == len(points):
         points = points.reshape(height, width, 3)
     # PCL writes a viewpoint of zero whether or not it knows one.
-    if viewpoint is None and (
-        stated := re.search(rb"^VIEWPOINT((?: +-?[\d.]+(?:e[-+]?\d+)?){3})", header, re.MULTILINE)
-    ):
-        place = np.array(stated[1].split(), float)
+    if viewpoint is None and (line := re.search(rb"(?m)^VIEWPOINT((?: +-?[\d.]+(?:e[-+]?\d+)?){3})", header)):
+        place = np.array(line[1].split(), float)
         viewpoint = place if place.any() else None
     return Cloud(points, normals, None if viewpoint is None else np.asarray(viewpoint, float) * factor)
 

@@ -1,9 +1,12 @@
 import json
 import struct
+import sys
 
 import numpy as np
 import pytest
+from command_line import objrec
 
+from objrec_ros import limits
 from objrec_ros.errors import InputError
 from objrec_ros.geometry.mesh_files import read_cloud, read_mesh
 from objrec_ros.simulation.solids import box, placed
@@ -34,6 +37,10 @@ def binary_ply(order, form):
 def text_stl():
     facet = "facet normal 0 0 0\nouter loop\n" + "vertex {} {} {}\n" * 3 + "endloop\nendfacet"
     return f"solid part\n{lines(facet, VERTICES[TRIANGLES].reshape(-1, 9))}endsolid part\n".encode()
+
+
+def text_off():
+    return f"OFF\n# a comment\n8 12 0\n{lines('{} {} {}', VERTICES)}{lines('3 {} {} {}', TRIANGLES)}".encode()
 
 
 def binary_stl():
@@ -84,6 +91,15 @@ FILES = {
     "Pièce à café.STL": binary_stl(),
     "parts.obj": obj_of_two_parts(),
     "windows.OBJ": obj_of_two_parts().replace(b"\n", b"\r\n"),
+    "notepad.ply": text_ply().decode().encode("utf-8-sig"),
+    "notepad.stl": text_stl().decode().encode("utf-8-sig"),
+    "notepad.off": text_off().decode().encode("utf-8-sig"),
+    "CAPITALS.STL": text_stl().upper(),
+    "padded.stl": binary_stl().ljust(1024, b"\0"),
+    "ended by a line.stl": binary_stl() + b"\r\n",
+    "commas.stl": text_stl().replace(b".", b","),
+    "commas.obj": obj_of_two_parts().replace(b".", b","),
+    "text.off": text_off(),
     "node.glb": glb_with_a_moved_node(),
 }
 
@@ -98,6 +114,25 @@ def test_every_format_gives_the_same_surface_in_its_own_frame(tmp_path, capfd, n
     mesh = read_mesh(tmp_path / name)
     assert surface(mesh) == surface(MESH) and len(mesh.vertices) == 8 and not mesh.one_sided
     assert capfd.readouterr().out == ""
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_triangles_are_counted_before_any_is_read(tmp_path, monkeypatch, name):
+    (tmp_path / name).write_bytes(FILES[name])
+    monkeypatch.setattr(limits, "TRIANGLES", 11)
+    monkeypatch.setitem(sys.modules, "open3d", None)
+    with pytest.raises(InputError, match=r"1[23] triangles are more than the limit of 11"):
+        read_mesh(tmp_path / name)
+
+
+def test_each_format_is_learned_under_a_name_that_is_fit_for_tf(tmp_path):
+    names = {"CAPITALS.STL": "CAPITALS", "Pièce à café.STL": "Piece_a_cafe", "node.glb": "node", "parts.obj": "parts"}
+    for name in names:
+        (tmp_path / name).write_bytes(FILES[name])
+    assert objrec("learn", *(tmp_path / name for name in names), "--library", tmp_path / "library").status == 0
+    assert objrec("list", "--library", tmp_path / "library", "--json").lines == [
+        {"name": name, "size": [0.125, 0.0625, 0.25], "pictures": 0, "methods": ["spin"]} for name in names.values()
+    ]
 
 
 def test_faces_of_four_corners(tmp_path):
@@ -127,6 +162,9 @@ def test_a_mesh_in_other_units_is_refused_until_they_are_given(tmp_path, units, 
         ("short.ply", FILES["little.PLY"][:-20], "cut short"),
         ("short.stl", binary_stl()[:-70], "cut short"),
         ("short_text.stl", text_stl()[:-400], "cut short"),
+        ("uncounted.stl", binary_stl()[:80] + bytes(4) + binary_stl()[84:], "more than the 0 triangles"),
+        ("powershell.obj", obj_of_two_parts().decode().encode("utf-16"), "UTF-16"),
+        ("cloned.stl", b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
         ("text.glb", b"hello", "damaged"),
         ("index.ply", text_ply(VERTICES, TRIANGLES + 3), "damaged"),
         ("huge.ply", ply_header("ascii", 8, 10**9).encode(), "limit of 10,000,000"),
@@ -166,6 +204,8 @@ def test_a_pcd_file_of_doubles(tmp_path):
     ("name", "content", "cause"),
     [
         ("a.pcd", pcd(4, "ascii", lines("{} {} {}", VERTICES).replace(".", ",").encode()), "has commas"),
+        ("a.ply", text_ply().replace(b".", b",").replace(b"1,0\n", b"1.0\n", 1), "has commas"),
+        ("a.off", text_off().replace(b".", b","), "has commas"),
         ("a.glb", glb_with_a_moved_node().replace(b'"indices": 1', b'"mode": 1   '), "holds lines or points"),
         ("a.ply", text_ply().replace(b"face 12", b"face 13") + b"4 0 0 1 1\n", "export it as triangles"),
     ],
