@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import NamedTemporaryFile
+from tempfile import TemporaryDirectory
 
 from objrec_ros import limits
-from objrec_ros.errors import InputError
+from objrec_ros.errors import InputError, concerning
 
 _HEADER_BYTES, _BLOCK_BYTES = 1 << 16, 1 << 20
 _STL_HEADER, _STL_FACET = 84, 50  # bytes, in the binary form
@@ -65,12 +65,12 @@ def as_open3d_takes_it(path: Path, header: bytes) -> Iterator[Path]:
     elif not (_stl_padding(path, header) if suffix == ".stl" else header.startswith(codecs.BOM_UTF8)):
         yield path
         return
-    with NamedTemporaryFile(suffix=suffix) as copy:
-        copy.writelines(blocks)
-        if suffix == ".stl" and not _is_text_stl(header):
-            copy.truncate(path.stat().st_size - _stl_padding(path, header))
-        copy.flush()
-        yield Path(copy.name)
+    with TemporaryDirectory() as folder:
+        with concerning(f"copying it into {folder} (TMPDIR)"), (copy := Path(folder, path.name)).open("wb") as stream:
+            stream.writelines(blocks)
+            if suffix == ".stl" and not _is_text_stl(header):
+                stream.truncate(path.stat().st_size - _stl_padding(path, header))
+        yield copy
 
 
 def _blocks(path: Path) -> Iterator[bytes]:
@@ -156,5 +156,3 @@ def _check_gltf(path: Path, header: bytes) -> None:
         raise InputError("holds lines or points: export its faces alone, or export it as STL or OBJ")
     check_triangles(sum(n // 3 if mode == _GLTF_TRIANGLES else n - 2 for n, mode in zip(corners, modes, strict=True)))
     _check_points(sum(counts[part["attributes"]["POSITION"]] for part in parts))
-    if "KHR_draco_mesh_compression" in scene.get("extensionsRequired", ()):
-        raise InputError("is compressed with Draco: export it without compression")

@@ -74,15 +74,18 @@ def _with_open3d(read: Callable[[Any, Path], Any], path: Path, header: bytes) ->
     """Open3D tells of a failure only by printing, and returns whatever it had read by then."""
     import open3d
 
+    failure = "cannot be read: it is cut short, damaged, or not what its extension says"
+    if b"KHR_draco_mesh_compression" in header:
+        failure = "is compressed with Draco, which this Open3D cannot read: export it without compression"
     with as_open3d_takes_it(path, header) as file, redirect_stdout(io.StringIO()) as printed:
         try:
             loaded = read(open3d, file)
         except (RuntimeError, IndexError, ValueError, MemoryError) as error:
-            raise InputError("cannot be read: it is damaged, or not what its extension says") from error
+            raise InputError(failure) from error
     if "decomposed" in printed.getvalue():
         raise InputError("has a twisted or collapsed face of more than three corners: export it as triangles")
     if re.search("failed|unable", printed.getvalue(), re.IGNORECASE) or loaded.is_empty():
-        raise InputError("cannot be read: it is cut short, damaged, or not what its extension says")
+        raise InputError(failure)
     return loaded
 
 

@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
@@ -129,7 +130,7 @@ class Editor:
             _check_size(sum(array.nbytes for array in arrays.values()))
             try:
                 with unfinished.open("wb") as stream:
-                    np.savez(stream, **arrays)
+                    _write_archive(stream, arrays)
                     stream.flush()
                     os.fsync(stream.fileno())
                 unfinished.replace(file)
@@ -138,6 +139,14 @@ class Editor:
             folder = os.open(library.path, os.O_RDONLY)
             os.fsync(folder)
             os.close(folder)
+
+
+def _write_archive(stream: BinaryIO, arrays: Arrays) -> None:
+    """As `np.savez`, which before NumPy 2 leaves its archive open on a full disk, and so ends in a traceback."""
+    with ZipFile(stream, "w") as archive:
+        for key, array in arrays.items():
+            with archive.open(f"{key}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
 
 
 def _keys(archive: ZipFile) -> list[str]:

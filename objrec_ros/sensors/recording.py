@@ -112,7 +112,8 @@ class BagWriter:
                 self._connections[topic] = self._writer.add_connection(
                     topic, each.__msgtype__, typestore=self._types, offered_qos_profiles=qos
                 )
-            self._writer.write(self._connections[topic], time_ns, self._types.serialize_cdr(each, each.__msgtype__))
+            with concerning(self._writer.path):
+                self._writer.write(self._connections[topic], time_ns, self._types.serialize_cdr(each, each.__msgtype__))
 
 
 @contextmanager
@@ -128,7 +129,8 @@ def new_bag(
     try:
         yield BagWriter(writer, types or ros2_types(), latched)
     finally:
-        writer.close()
+        with concerning(path):
+            writer.close()
 
 
 def write_frames(path: Path | str, frames: Iterable[Frame], target_frame: str = "base_link") -> None:

@@ -16,6 +16,8 @@ from typing import BinaryIO
 import lz4.frame
 from rosbags.interfaces import MessageDefinition, MessageDefinitionFormat
 
+from objrec_ros.errors import concerning
+
 if sys.version_info >= (3, 14):
     from compression import zstd
 else:
@@ -44,7 +46,12 @@ _Records = Iterator[tuple[Connection, int, bytes]]
 def unzipped(file: Path) -> Iterator[Path]:
     with TemporaryDirectory() as folder:
         plain = Path(folder, file.stem)
-        with zstd.open(file) as source, plain.open("wb") as copy, suppress(EOFError, zstd.ZstdError):
+        with (
+            concerning(f"unpacking into {folder} (TMPDIR)"),
+            zstd.open(file) as source,
+            plain.open("wb") as copy,
+            suppress(EOFError, zstd.ZstdError),
+        ):
             shutil.copyfileobj(source, copy)
         yield plain
 

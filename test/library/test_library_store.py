@@ -1,10 +1,14 @@
+import errno
+import gc
 import os
 import resource
 import shutil
 import signal
+import sys
 import time
 from contextlib import suppress
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -140,10 +144,23 @@ def test_a_write_that_finds_no_room_keeps_the_old_object(tmp_path):
 
     def write_without_room():
         resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+        sys.unraisablehook = lambda _: os._exit(2)
         with pytest.raises(InputError, match=r"cup\.npz was not written: File too large"):
             library.save(version(2))
+        gc.collect()
 
     assert os.waitpid(in_child(write_without_room), 0)[1] == 0
+    assert library.load("cup").parts["spin"]["b"] == 1
+    assert sorted(file.name for file in tmp_path.iterdir()) == [".lock", "cup.npz"]
+
+
+@pytest.mark.parametrize("step", ["os.fsync", "pathlib.Path.replace"])
+def test_a_disk_that_proves_full_only_after_the_writing_keeps_the_old_object(tmp_path, step):
+    library = Library(tmp_path)
+    library.save(version(1))
+    full = OSError(errno.ENOSPC, "No space left on device")
+    with patch(step, side_effect=full), pytest.raises(InputError, match=r"cup\.npz was not written: No space"):
+        library.save(version(2))
     assert library.load("cup").parts["spin"]["b"] == 1
     assert sorted(file.name for file in tmp_path.iterdir()) == [".lock", "cup.npz"]
 
