@@ -57,3 +57,20 @@ def assert_pose(found, truth, centre, metres=0.004):
     assert np.linalg.norm(found["orientation"]) == pytest.approx(1)
     assert np.linalg.norm(transform(pose, centre) - transform(truth, centre)) < metres
     assert angle_between(pose, truth) < np.radians(3)
+
+
+def faulty_library(folder, fault):
+    """Its path, and a pattern for what must be said of it."""
+    library, file = folder / "parts", folder / "parts/cup.npz"
+    if fault != "missing":
+        library.mkdir()
+    if fault == "damaged":
+        file.write_bytes(b"damaged")
+    if fault == "newer":
+        np.savez(file, format=2)
+    return library, {
+        "missing": "parts: there is no such library folder: .*objrec learn",
+        "empty": "parts: the library is empty: .*objrec learn",
+        "damaged": "cup.npz: damaged.*objrec forget cup",
+        "newer": "cup.npz: has format 2.*upgrade",
+    }[fault]

@@ -133,8 +133,10 @@ class Session:
         return messages
 
     def publish(self, messages: Mapping[str, Any], quality: Any = 10) -> None:
-        """By topic. A publisher is made on first use."""
+        """By topic. A publisher is made on first use, and anew for another type."""
         for topic, message in messages.items():
+            if topic in self._publishers and self._publishers[topic].msg_type is not type(message):
+                self.node.destroy_publisher(self._publishers.pop(topic))
             if topic not in self._publishers:
                 chosen = LATCHED_TRANSFORMS if topic.endswith("tf_static") else quality
                 self._publishers[topic] = self.node.create_publisher(type(message), topic, chosen)

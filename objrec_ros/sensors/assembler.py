@@ -62,13 +62,14 @@ class Assembler:
             self._note(f"{topic}: stamps are zero, so nothing can be matched by time: have the driver set them")
         elif stamp < self._latest.get(topic, 0):
             self.reset()
-        self._latest[topic] = stamp or self._latest.get(topic, 0)
+        previous = self._latest.get(topic, 0)
+        self._latest[topic] = stamp or previous
         # A driver may offer one stream in several forms, such as depth and points: stay with one while it lasts.
         usual = self._topics.setdefault(stream, topic)
         if usual != topic and usual in self._latest and abs(stamp - self._latest[usual]) < _SECOND:
             return []
         self._topics[stream] = topic
-        shot = Shot(message, topic, is_raw(topic, self.settings.images_are))
+        shot = Shot(message, topic, is_raw(topic, self.settings.images_are), previous)
         self._waiting.extend(self._synchroniser.add(stream, stamp, shot))
         return self._completed()
 
@@ -76,8 +77,12 @@ class Assembler:
         topic = topic or f"{stream}/camera_info"
         self.received[topic] += 1
         self._infos[stream].appendleft((message, topic))
-        self._synchroniser.expect(stream)
+        self.expect(stream)
         return self._completed()
+
+    def expect(self, stream: str) -> None:
+        """Have the next frames wait for an optional stream."""
+        self._synchroniser.expect(stream)
 
     def add_transforms(self, message: Any, static: bool = False) -> list[Capture]:
         for stamped in message.transforms:
@@ -167,6 +172,9 @@ class Assembler:
         elif infos := self._infos[stream]:
             stamp = stamp_ns(shot.message.header)
             info, topic = next((each for each in infos if stamp_ns(each[0].header) == stamp), infos[0])
+            in_step = len(infos) > 1 and stamp_ns(info.header) == shot.previous_ns < stamp
+            if in_step and 0 < info.roi.width * info.roi.height < info.width * info.height:
+                raise _NotYet(f"{topic}: has not arrived for this image, whose region of interest may have moved")
             with concerning(topic):
                 calibration = from_camera_info(info)
         else:

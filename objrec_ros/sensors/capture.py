@@ -46,6 +46,7 @@ class Shot:
     message: Any
     topic: str
     raw: bool
+    previous_ns: int = 0  # the stamp of the image before
     calibration: Calibration | None = None  # a cloud needs none
     frame_from_sensor: Pose | None = None
 

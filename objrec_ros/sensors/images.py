@@ -1,6 +1,7 @@
 """Pixels out of `Image` and `CompressedImage` messages and picture files."""
 
 import io
+import re
 import struct
 import warnings
 from typing import Any
@@ -71,7 +72,10 @@ def decode_grey(message: Any) -> Array:
     if pixels.dtype.kind == "f":
         raise InputError(f"encoding {encoding} is depth, where a camera's picture was expected")
     conversion = _ENCODINGS.get(encoding, ("", 1, None))[2]
-    if not hasattr(message, "encoding") and not encoding.startswith("bayer"):
+    # A mosaic is compressed as it is, unless the format ends with what it was turned into.
+    if not hasattr(message, "encoding") and not re.fullmatch(
+        r"bayer\w+;\s*\w+ compressed\s*(bayer\w+)?", message.format
+    ):
         conversion = None if pixels.ndim == 2 else cv2.COLOR_BGR2GRAY  # whatever it was before it was compressed
     return eight_bit(pixels if conversion is None else cv2.cvtColor(pixels, conversion))
 

@@ -41,6 +41,8 @@ class Replay:
 
     def __iter__(self) -> Iterator[Frame]:
         assembler, frames = Assembler(list(self._sources), self._settings, self._optional), 0
+        for stream in self._sources:
+            assembler.expect(stream)
         if self._calibration:
             assembler.calibrations[next(iter(self._sources))] = self._calibration
         for capture in self._captures(assembler):

@@ -6,16 +6,19 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
 from itertools import islice
+from typing import Any
 
 from objrec_ros.errors import InputError
 from objrec_ros.sensors.bags import Bag
 from objrec_ros.sensors.calibration import from_camera_info, is_raw
+from objrec_ros.sensors.capture import is_cloud
 from objrec_ros.sensors.images import DEPTH_ENCODINGS, encoding_of
 
 _IMAGE, _COMPRESSED, _CLOUD, _INFO = (
     f"sensor_msgs/msg/{name}" for name in ("Image", "CompressedImage", "PointCloud2", "CameraInfo")
 )
 _RIG_WORDS = {"left": "left|infra1|cam0", "right": "right|infra2|cam1", "third": "third|top|cam2"}
+_TRANSPORT = "(/compressed|/compressedDepth|/zstd)?"
 _NOT_DEPTH = "confidence|disparity|amplitude|infra|(?<![a-z])ir(?![a-z])"
 
 
@@ -41,11 +44,14 @@ class TopicChooser:
                 if stream != "third" or likely or stream in self._chosen:
                     topics[stream] = self._one(stream, likely)
         elif "image" in senses:
-            topics["camera"] = self._one("camera", self._pictures)
+            likely = [topic for topic in self._pictures if "/depth/" not in topic]
+            topics["camera"] = self._one("camera", likely or self._pictures)
         if "depth" in senses or ("camera" in topics and "depth" in self._chosen):
             topics["depth"] = self._one("depth", self._depths or self._of_type(_CLOUD) or self._named_depth)
         elif "camera" in topics:
-            registered = [each for each in self._depths if self._is_registered(each, topics["camera"])]
+            registered = [
+                each for each in (*self._depths, *self._of_type(_CLOUD)) if self._is_registered(each, topics["camera"])
+            ]
             topics |= {"depth": registered[0]} if registered else {}
         if calibrated and "edges" in senses:
             raise InputError("--camera is for one camera: a rig takes its calibration from the bag's camera_info")
@@ -77,7 +83,7 @@ class TopicChooser:
         """Of the forms of one camera's image, the rectified and uncompressed one."""
         cameras: dict[str, str] = {}
         for topic in sorted(topics, key=lambda name: (is_raw(name), self._bag.topics[name].type != _IMAGE)):
-            cameras.setdefault(re.sub(r"/image(_raw|_rect|_color|_mono)*(/compressed\w*)?$", "", topic), topic)
+            cameras.setdefault(re.sub(f"/image(_raw|_rect|_color|_mono)*{_TRANSPORT}$", "", topic), topic)
         return sorted(cameras.values())
 
     @cached_property
@@ -105,22 +111,25 @@ class TopicChooser:
             topic for topic in self._depths if re.search("left|right|third", topic) and "depth" not in topic
         ]
 
+    def _first(self, topic: str) -> Any:
+        return next(self._bag.messages([topic]))[2]
+
     def _is_registered(self, depth: str, camera: str) -> bool:
-        """Whether the two have one frame and one field of view."""
+        """Whether the two have one frame and, unless the depth is a cloud, one field of view."""
         try:
-            first, second = (next(self._bag.messages([self._info(each) or ""]))[2] for each in (depth, camera))
-            views = [from_camera_info(info).rectified for info in (first, second)]
+            first, second = (self._first(self._info(each) or each) for each in (depth, camera))
+            views = [from_camera_info(info).rectified for info in (first, second) if not is_cloud(info)]
         except (InputError, StopIteration):
             return False
         angles = [view.width / view.fx for view in views]
-        return first.header.frame_id == second.header.frame_id and abs(angles[0] - angles[1]) < 0.01
+        return first.header.frame_id == second.header.frame_id and abs(angles[0] - angles[-1]) < 0.01
 
     def _info(self, image: str) -> str | None:
         """The camera_info beside the image."""
         if self._bag.topics[image].type == _CLOUD:
             return None
         # The RealSense SDK has NAME/image/data and NAME/info/camera_info.
-        namespace = re.sub(r"(image/data|[^/]*(/compressed\w*)?)$", "", image, count=1)
+        namespace = re.sub(f"(image/data|[^/]*{_TRANSPORT})$", "", image, count=1)
         beside = f"({re.escape(namespace)}(info/)?|{re.escape(image)}/)[^/]*"
         infos = [each for each in self._of_type(_INFO) if re.fullmatch(beside, each)]
         if not infos and len(self._of_type(_INFO)) == len(self._of_type(_IMAGE, _COMPRESSED)) == 1:

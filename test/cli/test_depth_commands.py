@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import cv2
 import numpy as np
 import pytest
-from command_line import assert_pose, objrec, write_calibration, write_ply
+from command_line import assert_pose, faulty_library, objrec, write_calibration, write_ply
 from rosbags.highlevel import AnyReader
 
 from objrec_ros.frame import Frame
@@ -211,6 +211,13 @@ def test_mistakes_get_one_message_and_a_status(world, monkeypatch, arguments, me
     monkeypatch.chdir(world.folder)
     run = objrec(*arguments, "--library", "library")
     assert (run.status, run.out) == (1, "") and message in run.err
+
+
+@pytest.mark.parametrize("fault", ["missing", "empty", "damaged", "newer"])
+def test_a_bad_library_is_named_with_its_cure(world, tmp_path, fault):
+    library, said = faulty_library(tmp_path, fault)
+    run = objrec("detect", world.folder / "bag", "--library", library)
+    assert run.status == 1 and re.search(said, run.err)
 
 
 def test_help_imports_nothing_heavy():

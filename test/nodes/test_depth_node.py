@@ -8,7 +8,6 @@ from array import array as typed_array
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-import cv2
 import numpy as np
 import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
@@ -17,7 +16,7 @@ from objrec_ros.srv import DetectObjects
 from rcl_interfaces.srv import DescribeParameters, SetParameters
 from rclpy.parameter import Parameter
 from rclpy.qos import qos_profile_sensor_data
-from sensor_msgs.msg import CompressedImage, PointCloud2, PointField
+from sensor_msgs.msg import PointCloud2, PointField
 from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import Detection3DArray
@@ -26,7 +25,7 @@ from objrec_ros.geometry.poses import transform
 from objrec_ros.library.store import Library
 from objrec_ros.messages import matrix, numbers
 from objrec_ros.nodes.base import LATCHED
-from objrec_ros.nodes.harness import Session, driver_messages, stamped
+from objrec_ros.nodes.harness import Session, driver_messages
 from objrec_ros.nodes.stage import CAMERA_FRAME
 from objrec_ros.sensors.recording import write_frames
 from objrec_ros.sensors.transforms import stamp_ns
@@ -121,30 +120,10 @@ def test_diagnostics_count_what_happens(camera):
     assert float(found["latency from arrival, median (ms)"]) > 0
 
 
-def test_a_bare_wall_gives_an_empty_array(camera):
-    camera.messages[IMAGE].data = typed_array("B", np.full((480, 640), 900, np.uint16).tobytes())
-    assert camera.answer(lambda array: True).objects == []
-
-
 def test_a_best_effort_publisher_and_its_reliable_successor_are_heard(camera, stage):
     for camera.quality in (qos_profile_sensor_data, 10):
         assert_right(stage, camera.answer(having(2)))
         camera.session.stop_publishing()
-
-
-def test_padded_big_endian_metres(camera, stage, depth_frame):
-    padded = np.pad(np.where(depth_frame.depth.pixels > 0, depth_frame.depth.pixels / 1000, np.nan), ((0, 0), (0, 3)))
-    image = camera.messages[IMAGE]
-    image.encoding, image.is_bigendian, image.step = "32FC1", 1, 643 * 4
-    image.data = typed_array("B", padded.astype(">f4").tobytes())
-    assert_right(stage, camera.answer(having(2)))
-
-
-def test_compressed_depth_on_the_same_topic(camera, stage, depth_frame):
-    data = typed_array("B", bytes(12) + cv2.imencode(".png", depth_frame.depth.pixels)[1].tobytes())
-    header = camera.messages[IMAGE].header
-    camera.messages[IMAGE] = CompressedImage(header=header, format="16UC1; compressedDepth png", data=data)
-    assert_right(stage, camera.answer(having(2)))
 
 
 def test_a_bad_frame_is_named_and_the_node_goes_on(camera, node, stage):
@@ -164,12 +143,6 @@ def test_a_flood_ends_with_its_newest_frame(camera):
     camera.session.until(lambda: stamp_ns(camera.arrays[-1].header) == camera.stamps[-1])
     answered = [stamp_ns(each.header) for each in camera.arrays if stamp_ns(each.header) >= camera.stamps[-60]]
     assert answered == sorted(answered) and len(answered) < 60
-
-
-def test_zero_stamps_are_reported(camera):
-    camera.status(
-        lambda status: "stamps are zero" in status.message, lambda: camera.session.publish(stamped(camera.messages, 0))
-    )
 
 
 def test_a_looping_bag_restarts_the_tracks(camera, stage, depth_frame, tmp_path):

@@ -1,7 +1,9 @@
+import re
 import sys
 import time
 
 import pytest
+from command_line import faulty_library
 from diagnostic_msgs.msg import DiagnosticStatus
 from live import Camera, assert_right, having, values
 
@@ -26,7 +28,6 @@ SLOW_NODE = (
     ("parameters", "said"),
     [
         ({}, "'library' is not set"),
-        ({"library": "no_such_folder"}, "no_such_folder: there is no such library folder"),
         ({"library": "any", "min_score": 1.5}, "'min_score' is 1.5, but must be a number from 0 up to 1"),
         ({"library": "any", "target_fram": "base"}, "'target_fram': did you mean 'target_frame'?"),
     ],
@@ -35,6 +36,17 @@ def test_a_bad_start_ends_in_one_message(session, parameters, said):
     node = session.run("depth_node", *session.ros_arguments(parameters))
     assert node.wait() == 1
     assert said in node.output and "Traceback" not in node.output
+
+
+@pytest.mark.parametrize(
+    ("executable", "fault"),
+    [("depth_node", "missing"), ("stereo_node", "empty"), ("stereo_node", "newer"), ("appearance_node", "damaged")],
+)
+def test_a_bad_library_is_named_with_its_cure(session, tmp_path, executable, fault):
+    library, said = faulty_library(tmp_path, fault)
+    node = session.run(executable, *session.ros_arguments({"library": library}))
+    assert node.wait() == 1
+    assert re.search(said, node.output) and "Traceback" not in node.output
 
 
 def test_a_fault_in_the_search_is_reported_and_survived(session, library, stage, depth_frame):

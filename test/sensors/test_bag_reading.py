@@ -5,14 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from driver_messages import CAMERA, HEAD, INFO, SECOND, cloud_message, depth_at, grey_at, millimetres
-from rosbags import rosbag1, rosbag2
-from rosbags.typesys import Stores, get_typestore
+from bag_writers import write_ros1, write_ros2
+from driver_messages import CAMERA, HEAD, INFO, SECOND, cloud_message, compressed, depth_at, grey_at, millimetres
 
 from objrec_ros.errors import InputError
 from objrec_ros.frame import Frame, View
 from objrec_ros.geometry.poses import from_quaternion, make_pose
-from objrec_ros.sensors.bags import Bag, ros2_types
+from objrec_ros.sensors.bags import Bag
 from objrec_ros.sensors.calibration import Calibration, is_raw
 from objrec_ros.sensors.recording import image_message, info_message, message, new_bag, write_frames
 from objrec_ros.sensors.replay import Replay
@@ -30,31 +29,6 @@ def recorded(first=1, count=COUNT):
     yield "/depth/camera_info", first, INFO
     for seconds in range(first, first + count):
         yield "/depth/image_rect", seconds, image_message(depth_at(seconds).header, noisy(seconds))
-
-
-def write_ros2(path, storage="MCAP", compression="NONE", messages=None):
-    writer, connections = rosbag2.Writer(path, version=8, storage_plugin=rosbag2.StoragePlugin[storage]), {}
-    writer.set_compression(rosbag2.CompressionMode[compression], rosbag2.CompressionFormat.ZSTD)
-    with writer:
-        for topic, seconds, each in messages or recorded():
-            if topic not in connections:
-                connections[topic] = writer.add_connection(topic, each.__msgtype__, typestore=ros2_types())
-            writer.write(connections[topic], seconds * SECOND, ros2_types().serialize_cdr(each, each.__msgtype__))
-    return next(file for file in path.iterdir() if file.suffix != ".yaml")
-
-
-def write_ros1(path, compression=None, names=None, after_images=b"", extra=()):
-    types, writer, connections = get_typestore(Stores.ROS1_NOETIC), rosbag1.Writer(path), {}
-    if compression:
-        writer.set_compression(writer.CompressionFormat[compression])
-    with writer:
-        for topic, seconds, each in (*extra, *recorded()):
-            kind = each.__msgtype__
-            if topic not in connections:
-                connections[topic] = writer.add_connection((names or {}).get(topic, topic), kind, typestore=types)
-            data = ros2_types().cdr_to_ros1(ros2_types().serialize_cdr(each, kind), kind)
-            writer.write(connections[topic], seconds * SECOND, bytes(data) + after_images * ("Image" in kind))
-    return path
 
 
 def frames_of(path, senses=("depth",), settings=None, **topics):
@@ -75,7 +49,7 @@ def count_right(path):
     [("MCAP", "NONE"), ("MCAP", "STORAGE"), ("MCAP", "FILE"), ("SQLITE3", "NONE"), ("SQLITE3", "MESSAGE")],
 )
 def test_ros2_bags_as_a_folder_or_a_file_and_cut_off(tmp_path, caplog, storage, compression):
-    file = write_ros2(tmp_path / "my bag", storage, compression)
+    file = write_ros2(tmp_path / "my bag", recorded(), storage, compression)
     assert count_right(file.parent) == count_right(file) == COUNT
     (file.parent / "metadata.yaml").unlink()
     assert count_right(file.parent) == COUNT and not caplog.text
@@ -87,7 +61,7 @@ def test_ros2_bags_as_a_folder_or_a_file_and_cut_off(tmp_path, caplog, storage, 
 
 @pytest.mark.parametrize("compression", [None, "LZ4"])
 def test_ros1_bags_whole_and_cut_off(tmp_path, caplog, compression):
-    file = write_ros1(tmp_path / "old.bag", compression)
+    file = write_ros1(tmp_path / "old.bag", recorded(), compression)
     assert count_right(file) == COUNT and not caplog.text
     file.write_bytes(file.read_bytes()[: file.stat().st_size * 7 // 10])
     assert 0.6 * COUNT < count_right(file) < 0.75 * COUNT and "cut off" in caplog.text
@@ -96,9 +70,11 @@ def test_ros1_bags_whole_and_cut_off(tmp_path, caplog, compression):
 def test_the_realsense_sdks_topic_names(tmp_path):
     stream = "/device_0/sensor_0/Depth_0"
     names = {"/depth/camera_info": f"{stream}/info/camera_info", "/depth/image_rect": f"{stream}/image/data"}
-    assert count_right(write_ros1(tmp_path / "sdk.bag", names=names)) == COUNT
+    assert count_right(write_ros1(tmp_path / "sdk.bag", recorded(), names=names)) == COUNT
     unit = ("/device_0/sensor_0/option/Depth Units/value", 1, message("std_msgs/Float32", data=0.00025))
-    newer = write_ros1(tmp_path / "newer.bag", names=names, after_images=np.float32(0.00025).tobytes(), extra=[unit])
+    newer = write_ros1(
+        tmp_path / "newer.bag", [unit, *recorded()], names=names, after_images=np.float32(0.00025).tobytes()
+    )
     np.testing.assert_allclose(frames_of(newer)[0].depth.pixels, noisy(1) * 0.00025, rtol=1e-6)
 
 
@@ -116,7 +92,7 @@ def test_another_cameras_info_is_not_borrowed_but_a_file_stands_in(tmp_path):
 def test_a_split_bag_is_read_in_the_order_of_its_numbers(tmp_path, caplog):
     (tmp_path / "split").mkdir()
     for part in range(11):
-        file = write_ros2(tmp_path / str(part), messages=list(recorded(1 + 2 * part, 2))[part > 0 :])
+        file = write_ros2(tmp_path / str(part), list(recorded(1 + 2 * part, 2))[part > 0 :])
         (tmp_path / "split" / f"split_{part}.mcap.zstd").write_bytes(zstd.compress(file.read_bytes()))
     assert count_right(tmp_path / "split") == 22
     assert "missing" not in caplog.text
@@ -126,7 +102,7 @@ def test_a_split_bag_is_read_in_the_order_of_its_numbers(tmp_path, caplog):
 
 
 def test_messages_that_sqlite_had_not_merged_are_read(tmp_path):
-    file = write_ros2(tmp_path / "bag", "SQLITE3")
+    file = write_ros2(tmp_path / "bag", recorded(), "SQLITE3")
     database = sqlite3.connect(file)
     last = database.execute("SELECT * FROM messages ORDER BY id DESC").fetchone()
     database.executescript(f"DELETE FROM messages WHERE id = {last[0]}; PRAGMA journal_mode = WAL")
@@ -147,10 +123,10 @@ def test_what_is_no_bag_is_named(tmp_path, name, content):
 
 def test_a_bad_frame_is_skipped_and_a_bag_of_them_refused(tmp_path, caplog):
     messages = [*recorded(1, 2), ("/depth/image_rect", 3, replace(depth_at(3), step=3)), *recorded(4, 1)]
-    assert len(frames_of(write_ros2(tmp_path / "some", messages=messages))) == 3
+    assert len(frames_of(write_ros2(tmp_path / "some", messages))) == 3
     assert "/depth/image_rect: step 3 is too small" in caplog.text
     with pytest.raises(InputError, match="none of its 1 frames"):
-        frames_of(write_ros2(tmp_path / "all", messages=[messages[0], messages[3]]))
+        frames_of(write_ros2(tmp_path / "all", [messages[0], messages[3]]))
 
 
 def test_several_depth_topics_or_none_are_listed(tmp_path):
@@ -194,7 +170,7 @@ def test_a_rig_with_depth_on_a_moving_arm_comes_back_as_it_was_written(tmp_path)
 
 
 def test_bags_are_streamed(tmp_path):
-    file = write_ros2(tmp_path / "long", messages=recorded(1, 600))
+    file = write_ros2(tmp_path / "long", recorded(1, 600))
     tracemalloc.start()
     with Bag(file) as bag:
         count = sum(1 for _ in Replay(bag, ["depth"], Settings()))
@@ -215,3 +191,10 @@ def test_the_picture_of_a_camera_that_is_named_depth_is_not_its_depth(tmp_path):
 def test_only_a_whole_word_marks_a_topic_as_rectified():
     assert all(map(is_raw, ("/direct/image_raw", "/cam/image_color_corrected", "/cam/unrectified/image")))
     assert not any(map(is_raw, ("/depth/image_rect_raw", "/left/rectified/image", "/cam/image_undistorted")))
+
+
+def test_of_all_the_transports_of_one_camera_the_plain_image_is_read(tmp_path):
+    others = {f"/cam/image_raw/{name}": compressed(name, b"unread") for name in ("compressed", "zstd")}
+    with new_bag(tmp_path / "bag") as bag:
+        bag.write(1, {"/cam/image_raw": grey_at(1), "/cam/camera_info": INFO, **others})
+    assert [frame.stamp_ns for frame in frames_of(tmp_path / "bag", ["image"])] == [SECOND]

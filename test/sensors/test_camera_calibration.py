@@ -134,3 +134,12 @@ def test_bad_calibration_files_are_named(tmp_path, text, cause):
     (tmp_path / "camera.yaml").write_text(text)
     with pytest.raises(InputError, match=f"camera.yaml: .*{cause}"):
         read_calibration(tmp_path / "camera.yaml")
+
+
+def test_an_image_waits_for_the_region_of_interest_of_its_own_stamp():
+    assembler, captures = Assembler(["camera"], Settings()), []
+    for seconds, x_offset in enumerate((10, 10, 50), 1):
+        image, roi = grey_at(seconds), replace(INFO.roi, x_offset=x_offset, width=160, height=120)
+        info = replace(INFO, header=image.header, width=320, roi=roi)
+        captures += assembler.add_image("camera", image) + assembler.add_info("camera", info)
+    assert [each.frame().images[0].camera.cx for each in captures] == [CAMERA.cx - x for x in (10, 10, 50)]

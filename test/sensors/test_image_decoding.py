@@ -1,4 +1,3 @@
-import struct
 from dataclasses import replace
 
 import cv2
@@ -7,6 +6,7 @@ import pytest
 from driver_messages import CAMERA, HEAD, compressed, millimetres, view_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pixel_forms import DEPTH_FORMS, GREY_FORMS, rvl
 
 from objrec_ros.errors import InputError
 from objrec_ros.sensors.capture import Shot
@@ -21,90 +21,16 @@ BGR = np.dstack([40 + COLUMNS, 20 + ROWS, 250 - ROWS - COLUMNS // 2]).astype(np.
 GREY = cv2.cvtColor(BGR, cv2.COLOR_BGR2GRAY)
 
 
-def encoded(pixels, suffix=".png"):
-    return cv2.imencode(suffix, pixels)[1].tobytes()
-
-
-def rvl(pixels):
-    numbers, previous, flat = [], 0, pixels.ravel().tolist()[::-1]
-    while flat:
-        zeros, run = 0, []
-        while flat and not flat[-1]:
-            zeros += not flat.pop()
-        while flat and flat[-1]:
-            run.append(flat.pop())
-        numbers += [zeros, len(run)]
-        for value in run:
-            numbers.append(2 * (value - previous) if value >= previous else 2 * (previous - value) - 1)
-            previous = value
-    digits = ""
-    for number in numbers:
-        octal = f"{number:o}"[::-1]
-        digits += "".join(f"{int(digit) + 8:x}" for digit in octal[:-1]) + octal[-1]
-    words = [int(digits[start : start + 8].ljust(8, "0"), 16) for start in range(0, len(digits), 8)]
-    return struct.pack(f"<{len(words) + 2}I", *pixels.shape[::-1], *words)
-
-
-def inverse_depth():
-    a = 100.0 * 101
-    b = 1 - a / 10
-    coded = np.where(RAW > 0, a / np.maximum(METRES, 0.1) + b, 0).astype(np.uint16)
-    return struct.pack("<iff", 0, a, b) + encoded(coded)
-
-
-def mosaic(pattern):
-    pixels = np.zeros_like(GREY)
-    for place, colour in enumerate(pattern):
-        cells = np.s_[place // 2 :: 2, place % 2 :: 2]
-        pixels[cells] = BGR[..., "bgr".index(colour)][cells]
-    return pixels
-
-
-DEPTH_FORMS = {
-    "16UC1": image_message(HEAD, RAW),
-    "mono16": image_message(HEAD, RAW, "mono16"),
-    "32FC1": image_message(HEAD, METRES),
-    "NaN": image_message(HEAD, np.where(RAW > 0, METRES, np.nan).astype(np.float32)),
-    "infinities": image_message(HEAD, np.where(RAW > 0, METRES, np.where(ROWS % 2, np.inf, -np.inf)).astype("f4")),
-    "saturated": image_message(HEAD, np.where(RAW > 0, RAW, 0xFFFF).astype(np.uint16)),
-    "big-endian": replace(image_message(HEAD, RAW.astype(">u2"), "16UC1"), is_bigendian=1),
-    "padded": replace(image_message(HEAD, np.pad(RAW, ((0, 0), (0, 3)), constant_values=7)), width=160),
-    "png": compressed("16UC1; compressedDepth png", bytes(12) + encoded(RAW)),
-    "png, older": compressed("16UC1; compressedDepth", bytes(12) + encoded(RAW)),
-    "plain png": compressed("16UC1; png compressed", encoded(RAW)),
-    "inverse depth": compressed("32FC1; compressedDepth png", inverse_depth()),
-    "rvl": compressed("16UC1; compressedDepth rvl", bytes(12) + rvl(RAW)),
-}
-HALF = np.full_like(GREY, 128)
-GREY_FORMS = {
-    "mono8": image_message(HEAD, GREY),
-    "mono16": image_message(HEAD, GREY.astype(np.uint16) * 257, "mono16"),
-    "12 bits in mono16": image_message(HEAD, GREY.astype(np.uint16) * 16, "mono16"),
-    "bgr8": image_message(HEAD, BGR, "bgr8"),
-    "rgb8": image_message(HEAD, BGR[..., ::-1], "rgb8"),
-    "rgb16": image_message(HEAD, BGR[..., ::-1].astype(np.uint16) * 257, "rgb16"),
-    "bgra8": image_message(HEAD, np.dstack([BGR, HALF]), "bgra8"),
-    "rgba8": image_message(HEAD, np.dstack([BGR[..., ::-1], HALF]), "rgba8"),
-    "uyvy": image_message(HEAD, np.dstack([HALF, GREY]), "yuv422"),
-    "yuyv": image_message(HEAD, np.dstack([GREY, HALF]), "yuv422_yuy2"),
-    "nv21": replace(image_message(HEAD, np.vstack([GREY, HALF[:60]]), "nv21"), height=120),
-    **{name: image_message(HEAD, mosaic(name), f"bayer_{name}8") for name in ("rggb", "bggr", "gbrg", "grbg")},
-    "jpeg": compressed("rgb8; jpeg compressed bgr8", encoded(BGR, ".jpg")),
-    "png": compressed("png", encoded(BGR)),
-    "bayer in png": compressed("bayer_rggb8; png compressed ", encoded(mosaic("rggb"))),
-}
-
-
 @pytest.mark.parametrize("form", DEPTH_FORMS)
 def test_every_form_of_depth_gives_the_same_metres(form):
-    view = view_of(DEPTH_FORMS[form])
+    view = view_of(DEPTH_FORMS[form](RAW))
     assert view.pixels.dtype == np.float32 and view.camera == CAMERA
     np.testing.assert_allclose(view.pixels, METRES, atol=2e-4 if form == "inverse depth" else 1e-6)
 
 
 @pytest.mark.parametrize("form", GREY_FORMS)
 def test_every_form_of_picture_gives_the_same_grey(form):
-    pixels = view_of(GREY_FORMS[form], stream="camera").pixels
+    pixels = view_of(GREY_FORMS[form](BGR), stream="camera").pixels
     assert pixels.dtype == np.uint8
     np.testing.assert_allclose(pixels[1:-1, 1:-1].astype(int), GREY[1:-1, 1:-1], atol=2)
 
@@ -120,14 +46,14 @@ def test_tenths_of_a_millimetre_need_the_scale_and_are_pointed_out(caplog):
 @pytest.mark.parametrize(
     ("image", "cause"),
     [
-        (replace(DEPTH_FORMS["16UC1"], data=DEPTH_FORMS["16UC1"].data[:-1]), "cut short"),
-        (replace(DEPTH_FORMS["16UC1"], step=160), "step 160 is too small"),
-        (replace(DEPTH_FORMS["16UC1"], encoding="depth"), "unknown encoding 'depth'"),
-        (replace(DEPTH_FORMS["16UC1"], width=0), "empty"),
-        (replace(DEPTH_FORMS["16UC1"], width=10**5, height=10**5, step=2 * 10**5), "limit of 40,000,000"),
-        (GREY_FORMS["mono8"], "8-bit"),
-        (replace(DEPTH_FORMS["png"], data=DEPTH_FORMS["png"].data[:200]), "cut short"),
-        (replace(DEPTH_FORMS["rvl"], data=DEPTH_FORMS["rvl"].data[:200]), "cut short"),
+        (replace(DEPTH_FORMS["16UC1"](RAW), data=DEPTH_FORMS["16UC1"](RAW).data[:-1]), "cut short"),
+        (replace(DEPTH_FORMS["16UC1"](RAW), step=160), "step 160 is too small"),
+        (replace(DEPTH_FORMS["16UC1"](RAW), encoding="depth"), "unknown encoding 'depth'"),
+        (replace(DEPTH_FORMS["16UC1"](RAW), width=0), "empty"),
+        (replace(DEPTH_FORMS["16UC1"](RAW), width=10**5, height=10**5, step=2 * 10**5), "limit of 40,000,000"),
+        (GREY_FORMS["mono8"](BGR), "8-bit"),
+        (replace(DEPTH_FORMS["png"](RAW), data=DEPTH_FORMS["png"](RAW).data[:200]), "cut short"),
+        (replace(DEPTH_FORMS["rvl"](RAW), data=DEPTH_FORMS["rvl"](RAW).data[:200]), "cut short"),
         (compressed("png", b"not a picture"), "not a picture"),
         (compressed("pgm", b"P5 7000 7000 65535 "), "limit of 40,000,000"),
         (compressed("pgm", b"P5 70000 70000 65535 "), "limit of 40,000,000"),
@@ -156,7 +82,7 @@ def test_any_layout_decodes_to_its_pixels(height, width, padding, big, seed):
 )
 def test_any_bytes_give_clean_pixels_or_a_refusal(encoding, layout, data):
     height, width, step = layout
-    image = replace(GREY_FORMS["mono8"], encoding=encoding, height=height, width=width, step=step, data=data)
+    image = replace(GREY_FORMS["mono8"](BGR), encoding=encoding, height=height, width=width, step=step, data=data)
     for decode in (decode_grey, lambda each: decode_depth(each, 0.001)):
         try:
             pixels = decode(image)

@@ -68,7 +68,7 @@ def test_a_plain_file_or_a_renamed_node(tmp_path, text):
         (b"method: []", "one of spin, sps"),
         (b"gripper: {max_grasps: 2.5}", "a whole number"),
         (b"tracking: {enabled: 1}", "true or false"),
-        (b"a:\n\tb: 1", "not valid YAML"),
+        (b"a:\n\tb: 1", "not YAML"),
         (FILE.encode("cp1252"), "UTF-8"),
         (b"a: {ros__parameters: {min_score: 1}}\nb: {ros__parameters: {min_score: 0}}", "none for depth_node"),
         (b"depth_node: {ros_parameters: {min_score: 1}}", "no parameter 'depth_node.ros_parameters.min_score'"),
