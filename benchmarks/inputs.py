@@ -1,7 +1,9 @@
 """Processor time and memory of reading input at its usual size and at ten times that, and of refusing too much."""
 
+import argparse
 import json
 import multiprocessing
+import os
 import resource
 import struct
 import tempfile
@@ -11,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
+from objrec_ros import limits
 from objrec_ros.errors import InputError
 from objrec_ros.frame import Frame, View
 from objrec_ros.geometry.mesh_files import Cloud, read_cloud, read_mesh
@@ -121,26 +124,44 @@ def _measured(case: Callable[[Path, int], Job], factor: int) -> dict[str, float]
         return {"cpu_seconds": seconds, "mb_before": round(before), "mb_peak": round(_megabytes("VmHWM"))}
 
 
-def _refusals() -> dict[str, float]:
-    """Headers that promise far too much, read with 100 MB and a few seconds to spare."""
-    headers: dict[str, tuple[Callable[[Path], object], bytes]] = {
-        "image.pgm": (picture_frame, b"P5 60000 60000 255 "),
-        "cloud.pcd": (read_cloud, b"VERSION 0.7\nWIDTH 2000000000\nHEIGHT 1\nPOINTS 2000000000\nDATA binary\n"),
-        "mesh.ply": (read_mesh, b"ply\nformat ascii 1.0\nelement vertex 9\nelement face 2000000000\nend_header\n"),
+def _write_too_much(folder: Path) -> None:
+    """Files that promise far too much, and two that have no header and so really hold it."""
+    part = {"attributes": {"POSITION": 0}}
+    gltf = {"accessors": [{"count": 3 * 10**5}], "meshes": [{"primitives": [part]}], "nodes": [{"mesh": 0}] * 1000}
+    contents = {
+        "image.pgm": b"P5 60000 60000 255 ",
+        "cloud.pcd": b"VERSION 0.7\nWIDTH 2000000000\nHEIGHT 1\nPOINTS 2000000000\nDATA binary\n",
+        "mesh.ply": b"ply\nformat ascii 1.0\nelement vertex 9\nelement face 2000000000\nend_header\n",
+        "mesh.off": b"OFF\n9 2000000000 0\n",
+        "mesh.gltf": json.dumps(gltf).encode(),
+        "binary.stl": bytes(80) + struct.pack("<I", limits.TRIANGLES + 1),
     }
-    resource.setrlimit(resource.RLIMIT_AS, (int(_megabytes("VmSize") + 100) << 20,) * 2)
-    resource.setrlimit(resource.RLIMIT_CPU, (int(time.process_time()) + 5,) * 2)
+    for name, content in contents.items():
+        (folder / name).write_bytes(content)
+    os.truncate(folder / "binary.stl", 84 + 50 * (limits.TRIANGLES + 1))
+    facet = b"facet normal 0 0 1\nouter loop\nvertex 0 0 0\nvertex 1 0 0\nvertex 0 1 0\nendloop\nendfacet\n"
+    for name, triangle in {"mesh.obj": b"f 1000001 1000002 1000003\n", "text.stl": facet}.items():
+        with (folder / name).open("wb") as stream:
+            stream.writelines([triangle * 1000] * (limits.TRIANGLES // 1000 + 1))
+
+
+def _refusals() -> dict[str, float]:
+    """Each is read with 100 MB to spare, and all within 20 s."""
     seconds = {}
     with tempfile.TemporaryDirectory() as folder:
-        for name, (read, header) in headers.items():
-            Path(folder, name).write_bytes(header)
+        _write_too_much(Path(folder))
+        resource.setrlimit(resource.RLIMIT_AS, (int(_megabytes("VmSize") + 100) << 20,) * 2)
+        resource.setrlimit(resource.RLIMIT_CPU, (int(time.process_time()) + 20,) * 2)
+        for file in sorted(Path(folder).iterdir()):
             began = time.process_time()
             try:
-                read(Path(folder, name))
+                {".pgm": picture_frame, ".pcd": read_cloud}.get(file.suffix, read_mesh)(file)
             except InputError as error:
                 if "limit" not in str(error):
                     raise
-                seconds[name] = round(time.process_time() - began, 4)
+            else:
+                raise AssertionError(f"{file.name} was not refused")
+            seconds[file.name] = round(time.process_time() - began, 4)
     return seconds
 
 
@@ -155,8 +176,12 @@ def main() -> None:
         learning_an_stl_of_200k_triangles,
         library_of_8_objects,
     )
+    named = {case.__name__: case for case in cases}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cases", nargs="*", choices=named, default=list(named), help="none for the refusals alone")
+    chosen = parser.parse_args().cases
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-        for case in cases:
+        for case in map(named.__getitem__, chosen):
             figures = {f"x{factor}": pool.apply(_measured, (case, factor)) for factor in (1, 10)}
             print(json.dumps({"case": case.__name__} | figures), flush=True)
         print(json.dumps({"case": "cpu_seconds_to_refuse"} | pool.apply(_refusals)))

@@ -1,6 +1,6 @@
 """Runs each node for ten minutes, with bad frames, publisher restarts and jumps back in time mixed in.
 
-./dev exec python -m benchmarks.soak [--nodes depth stereo appearance] [--seconds 600]
+./dev bench soak [--nodes depth stereo appearance] [--seconds 600]
 It fails on a crash, a traceback, a stall, or memory that grows by more than 5%.
 """
 

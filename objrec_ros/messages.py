@@ -12,6 +12,7 @@ from objrec_ros.fitting.symmetries import in_mesh_frame
 from objrec_ros.geometry.poses import from_quaternion, quaternion
 from objrec_ros.library.known import KnownObject
 from objrec_ros.results import Detection, Grasp, Result
+from objrec_ros.sensors.transforms import stamp_ns
 
 MessageClass = Callable[[str], Any]  # by a name such as "geometry_msgs/msg/Pose"
 
@@ -39,8 +40,8 @@ class Geometry:
     def make(self, kind: str, /, **fields: Any) -> Any:
         return self._class(kind.replace("/", "/msg/"))(**fields)
 
-    def header(self, stamp_ns: int, frame_id: str) -> Any:
-        sec, nanosec = divmod(stamp_ns, 10**9)
+    def header(self, time_ns: int, frame_id: str) -> Any:
+        sec, nanosec = divmod(time_ns, 10**9)
         stamp = self.make("builtin_interfaces/Time", sec=sec, nanosec=nanosec)
         return self.make("std_msgs/Header", stamp=stamp, frame_id=frame_id)
 
@@ -226,8 +227,7 @@ def result_from(array: Any) -> Result:
         )
         for each in array.objects
     )
-    stamp = array.header.stamp.sec * 10**9 + array.header.stamp.nanosec
-    return Result(stamp, array.header.frame_id, detections, 0.0, matrix(array.sensor_pose))
+    return Result(stamp_ns(array.header), array.header.frame_id, detections, 0.0, matrix(array.sensor_pose))
 
 
 def _grasp_from(grasp: Any) -> Grasp:

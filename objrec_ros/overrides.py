@@ -4,21 +4,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import yaml
 
 from objrec_ros.arrays import Array, Arrays
 from objrec_ros.errors import InputError, concerning
 from objrec_ros.geometry.poses import from_quaternion, unit
 from objrec_ros.geometry.symmetry import MOST_TURNS, generated, turns
+from objrec_ros.settings.loading import read_yaml
 
 
 def read_overrides(path: Path | str) -> Arrays:
     """The arrays for `KnownObject.overrides`."""
+    content = read_yaml(Path(path))
     with concerning(path):
-        try:
-            content = yaml.safe_load(Path(path).read_bytes())
-        except yaml.YAMLError as error:
-            raise InputError(f"not YAML: {error}") from error
         _check_keys(content, "the file", optional=("symmetry", "grasps"))
         symmetry = _symmetry(content["symmetry"]) if "symmetry" in content else {}
         return symmetry | (_grasps(content["grasps"]) if "grasps" in content else {})

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from objrec_ros.cli import options
+from objrec_ros.cli.saving import save_png
 from objrec_ros.cli.terminal import printable
-from objrec_ros.errors import concerning
 
 if TYPE_CHECKING:
     from objrec_ros.results import Result
@@ -41,14 +41,9 @@ def detect(
             if record:
                 write(frame, result)
             if show:
-                import cv2
-
                 from objrec_ros.drawing import overlay
 
-                picture = overlay(frame, result, session.recognizer.objects)
-                with concerning(show):
-                    show.mkdir(parents=True, exist_ok=True)
-                    (show / f"overlay_{index:06d}.png").write_bytes(cv2.imencode(".png", picture)[1].tobytes())
+                save_png(show / f"overlay_{index:06d}.png", overlay(frame, result, session.recognizer.objects))
 
 
 def _print_rows(index: int, file: str, result: "Result", longest_name: int) -> None:

@@ -117,7 +117,7 @@ def read_yaml(path: Path) -> dict[Any, Any]:
         try:
             content = yaml.safe_load(path.read_bytes())
         except yaml.YAMLError as error:
-            raise InputError(f"not valid YAML in UTF-8: {' '.join(str(error).split())}") from None
+            raise InputError(f"not YAML in UTF-8: {' '.join(str(error).split())}") from None
         if not isinstance(content, dict):
             raise InputError("expected lines of the form `name: value`")
     return content
