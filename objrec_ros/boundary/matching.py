@@ -128,8 +128,8 @@ def _first_above(traits: Array, value: float) -> int:
 @kernel
 def _pair_vertices(seen: Array, pixels: Array, depth_noise: float, learned: Array) -> Array:
     """Rows of a vertex of the scene, one of the library that looks like it, and no turn."""
-    matches, count = np.empty((len(seen) * _MOST_MATCHES, 3), np.int32), 0
-    slack = np.empty(2)
+    matches, count = np.empty((len(seen) * _MOST_MATCHES + 1, 3), np.int32), 0
+    slack, trials = np.empty(2), np.empty(len(learned) + 1, np.uint32)
     for s in range(len(seen)):
         for line in range(2):
             length = max((seen[s, STOP + line] - seen[s, START + line]) / pixels[s], 1.0)
@@ -140,20 +140,22 @@ def _pair_vertices(seen: Array, pixels: Array, depth_noise: float, learned: Arra
             _first_above(learned, opening - _OPENING_TOLERANCE),
             _first_above(learned, opening + _OPENING_TOLERANCE),
         )
+        # Every trial is stored and only the good ones are counted: branches on them would often be mispredicted.
+        near = 0
         for m in range(np.uint64(first), np.uint64(last)):
             first_off = abs(seen[s, ELEVATION] - learned[m, ELEVATION])
             second_off = abs(seen[s, ELEVATION + 1] - learned[m, ELEVATION + 1])
-            if (first_off > slack[0]) | (second_off > slack[1]):
-                continue
-            alike = count < room
+            trials[np.uint32(near)] = m
+            near += (first_off <= slack[0]) & (second_off <= slack[1])
+        for trial in range(near):
+            m, alike, slot = trials[trial], count < room, np.uint32(count)
             for line in range(2):
                 start, stop = seen[s, START + line], seen[s, STOP + line]
                 shared = min(stop, learned[m, STOP + line]) - max(start, learned[m, START + line])
                 alike &= shared > 0.6 * (stop - start)
                 alike &= shared > 0.18 * (learned[m, STOP + line] - learned[m, START + line])
-            if alike:
-                matches[count, 0], matches[count, 1], matches[count, 2] = s, m, 0
-                count += 1
+            matches[slot, 0], matches[slot, 1], matches[slot, 2] = s, m, 0
+            count += alike
     return matches[:count]
 
 
