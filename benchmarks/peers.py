@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from objrec_ros.arrays import Array
-from objrec_ros.frame import Frame
+from objrec_ros.frame import Frame, View
 from objrec_ros.geometry.raycast import outer_surface
 from objrec_ros.library.known import KnownObject
 from objrec_ros.results import Detection
@@ -51,7 +51,10 @@ class Fpfh:
         image = geometry.Image(depth)
         scene = geometry.PointCloud.create_from_depth_image(image, lens, depth_scale=1, depth_trunc=hint.far)
         scene = scene.voxel_down_sample(voxel / 2)
-        scene = scene.select_by_index(scene.segment_plane(voxel, 3, 200)[1], invert=True)
+        if len(scene.points) >= 3:
+            scene = scene.select_by_index(scene.segment_plane(voxel, 3, 200)[1], invert=True)
+        if not scene.has_points():
+            return
         scene.estimate_normals(geometry.KDTreeSearchParamHybrid(2 * voxel, 30))
         scene.orient_normals_towards_camera_location()
         sparse, features = self._described(scene)
@@ -79,10 +82,30 @@ class Sgbm:
         self._matcher = cv2.StereoSGBM.create(blockSize=5, P1=200, P2=800, mode=cv2.STEREO_SGBM_MODE_SGBM_3WAY)
 
     def __call__(self, frame: Frame, hint: Hint) -> None:
-        left, right = frame.images[:2]
-        largest = left.camera.fx * right.frame_from_camera[0, 3] / hint.near
-        self._matcher.setNumDisparities(16 * int(largest / 16 + 1))
-        self._matcher.compute(left.pixels, right.pixels)
+        self.sixteenths(frame, hint)
+
+    def sixteenths(self, frame: Frame, hint: Hint) -> Array:
+        """Of a pixel; negative where there is no match."""
+        self._matcher.setNumDisparities(16 * int(_disparity_at_1m(frame) / hint.near / 16 + 1))
+        return self._matcher.compute(frame.images[0].pixels, frame.images[1].pixels)
+
+
+class SgbmFpfh:
+    """The usual way from a stereo pair to poses: dense depth, and then a method for depth."""
+
+    title = "OpenCV SGBM + Open3D FPFH"
+
+    def __init__(self, objects: Sequence[KnownObject]) -> None:
+        self._stereo, self._poses = Sgbm(objects), Fpfh(objects)
+
+    def __call__(self, frame: Frame, hint: Hint) -> Iterator[Detection]:
+        sixteenths = self._stereo.sixteenths(frame, hint)
+        depth = np.where(sixteenths > 0, 16 * _disparity_at_1m(frame) / np.maximum(sixteenths, 1), 0)
+        return self._poses(Frame(View(depth.astype(np.float32), frame.images[0].camera)), hint)
+
+
+def _disparity_at_1m(frame: Frame) -> float:
+    return frame.images[0].camera.fx * frame.images[1].frame_from_camera[0, 3]
 
 
 class Templates:
@@ -148,4 +171,4 @@ def _extent(warp: Array, width: int, height: int) -> Array:
     return np.hypot(*(warp[:, :2] * (width, height)).T)
 
 
-PEERS = {"depth": (Fpfh,), "edges": (Sgbm,), "image": (Templates, Sift)}
+PEERS = {"depth": (Fpfh,), "edges": (SgbmFpfh,), "image": (Templates, Sift)}

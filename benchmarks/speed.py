@@ -32,7 +32,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import speed_runs
-from benchmarks.peers import PEERS
+from benchmarks.peers import PEERS, Sgbm
 from benchmarks.speed_cases import EXTRA, Bop, Cards, Shot, Size, Source, Tables, tally
 from benchmarks.speed_libraries import learn_all, loaded
 from benchmarks.speed_runs import INTERFACES, Run
@@ -140,6 +140,7 @@ def rows(
     options: argparse.Namespace, by_method: dict[str, Source], chosen: Sequence[Case], names: dict[Source, list[str]]
 ) -> Iterator[list[str]]:
     peer_runs: dict[tuple, list[Run]] = {}
+    reconstructed: set[Size | None] = set()
 
     @cache
     def filmed(source: Source, sense: str, size: Size | None) -> list[Shot]:
@@ -161,11 +162,19 @@ def rows(
                 for name in options.interfaces:
                     run = INTERFACES[name](Path(folder), method, frames)
                     yield [method, name, *case, *cells(run, peers, shots, objects)]
-            if sense == "edges" and "api" in options.interfaces:
-                run = speed_runs.boundaries(frames)
-                yield ["3-D boundaries only", "api", *case, *cells(run, peers, shots, objects)]
             for kind, run in zip(kinds, peers, strict=True):
                 yield [kind.title, "peer", *case, *cells(run, (), shots, objects)]
+            if sense == "edges" and "api" in options.interfaces and size not in reconstructed:
+                reconstructed.add(size)
+                dense = [] if options.no_peers else [speed_runs.peer(Sgbm, [], frames, hints)]
+                yield [
+                    "3-D boundaries only",
+                    "api",
+                    case[0],
+                    "",
+                    *cells(speed_runs.boundaries(frames), dense, shots, {}),
+                ]
+                yield from ([Sgbm.title, "peer", case[0], "", *cells(run, (), shots, {})] for run in dense)
 
 
 def show(row: Sequence[str]) -> None:

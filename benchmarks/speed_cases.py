@@ -77,7 +77,8 @@ class Tables:
 
     def objects(self) -> Iterator[KnownObject]:
         yield from (KnownObject(name, mesh) for name, mesh in demo_parts().items())
-        yield from (KnownObject(f"shape_{seed}", random_shape(np.random.default_rng([1, seed]))) for seed in count())
+        for seed in count(1):  # [1, 0] is the same seed as 1, and would learn that scene's stranger
+            yield KnownObject(f"shape_{seed}", random_shape(np.random.default_rng([1, seed])))
 
     def shots(self, sense: str, size: Size | None, frames: int) -> Iterator[Shot]:
         parts = demo_parts()
@@ -107,7 +108,7 @@ class Cards:
     def shots(self, sense: str, size: Size | None, frames: int) -> Iterator[Shot]:
         camera = _fitted(VGA, size)
         for seed in range(frames):
-            rng = np.random.default_rng([1, seed])
+            rng = np.random.default_rng([1, 1 + seed])  # [1, 0] is the same seed as 1, which makes a learned card
             cards = {f"card_{index}": emblem(np.random.default_rng(index)) for index in range(5)}
             cards["stranger"] = emblem(rng)
             pixels, labels = clutter(rng, (camera.height, camera.width)), []
