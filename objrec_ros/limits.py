@@ -1,4 +1,4 @@
-"""The largest inputs that are taken. Each is checked before memory is set aside for the input."""
+"""The largest inputs that are taken. Each size is checked before memory is set aside for the input."""
 
 from objrec_ros.errors import InputError
 
