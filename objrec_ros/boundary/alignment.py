@@ -10,7 +10,7 @@ import numpy as np
 
 from objrec_ros.arrays import Array, Pose
 from objrec_ros.boundary.aspects import PIXELS_ACROSS
-from objrec_ros.boundary.model import ASPECTS, FULL_SCALE, Samples, nearest_aspects
+from objrec_ros.boundary.model import ASPECTS, FULL_SCALE, PlainSamples, Samples, nearest_aspects
 from objrec_ros.boundary.types import Edges
 from objrec_ros.compiled import kernel
 from objrec_ros.fitting.hypotheses import Hypotheses
@@ -88,14 +88,14 @@ class EdgeImage:
         turn = np.ascontiguousarray(self.view.frame_from_camera[:3, :3], float)
         return _align(*self._inputs(samples, hypotheses), turn, coarseness, most)
 
-    def trace(self, samples: Samples, hypotheses: Hypotheses, search: bool) -> Array:
+    def trace(self, samples: Samples | PlainSamples, hypotheses: Hypotheses, search: bool) -> Array:
         """(n, samples, 6) by `Traced`. Without `search`, no edges are looked for."""
         return _trace(*self._inputs(samples, hypotheses), search)
 
-    def _inputs(self, samples: Samples, hypotheses: Hypotheses) -> tuple[_Posed, _Sensed]:
+    def _inputs(self, samples: Samples | PlainSamples, hypotheses: Hypotheses) -> tuple[_Posed, _Sensed]:
         poses, aspects = self.place(hypotheses)
-        spans, units = samples.starts[aspects[:, None] + (0, 1)], samples.units[hypotheses.objects] * hypotheses.scales
-        posed = _Posed(poses, spans, units, samples.rows, self.view.camera.intrinsics)
+        (rows, spans), units = samples.of(aspects), samples.units[hypotheses.objects] * hypotheses.scales
+        posed = _Posed(poses, spans, units, rows, self.view.camera.intrinsics)
         return posed, _Sensed(self.edges.index, self.edges.points, self.edges.normals, self.clutter)
 
 
@@ -222,6 +222,6 @@ def _trace(posed: _Posed, sensed: _Sensed, search: bool) -> Array:
                 length = np.sqrt(du * du + dv * dv) + 1e-9
                 crowd = 2 * reach * clutter[int(v) // _CELL, int(u) // _CELL, heading(du, dv)]
                 edge, _ = _nearest_edge(index, points, normals, u, v, du / length, dv / length, reach)
-            for slot, term in enumerate((u, v, z, rows[i, 6] / FULL_SCALE, crowd / (1 + crowd), float(edge))):
+            for slot, term in enumerate((u, v, z, rows[i, -1] / FULL_SCALE, crowd / (1 + crowd), float(edge))):
                 traced[h, i - spans[h, 0], slot] = term
     return traced

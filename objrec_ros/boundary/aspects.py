@@ -75,7 +75,7 @@ def edge_samples(caster: RayCaster, seen: Rendering) -> Array:
 
 
 def plain_samples(seen: Rendering) -> Array:
-    """Rows like an edge's, on a grid: position, no direction, and flatness, which is 0 near an edge of any kind."""
+    """Rows of position, on a grid, and flatness, which is 0 near an edge of any kind."""
     around, grid = np.ones((PLAIN_STRIDE + 2, PLAIN_STRIDE + 2), np.uint8), np.s_[::PLAIN_STRIDE, ::PLAIN_STRIDE]
     rough = cv2.dilate(np.einsum("ijk,ijk->ij", seen.changes, seen.changes), around)[grid]
     bending = cv2.blur(np.einsum("ijk,ijk->ij", seen.smoothed, seen.smoothed), around.shape)[grid]
@@ -83,7 +83,7 @@ def plain_samples(seen: Rendering) -> Array:
     inside = seen.depth[grid] > 0
     rows, columns = (PLAIN_STRIDE * each for each in np.nonzero(inside))
     positions = transform(seen.model_from_camera, seen.camera.rays(columns, rows) * seen.depth[rows, columns, None])
-    return np.column_stack([positions, np.zeros_like(positions), flatness[inside]])
+    return np.column_stack([positions, flatness[inside]])
 
 
 @kernel

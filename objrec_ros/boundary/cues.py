@@ -7,7 +7,7 @@ import numpy as np
 from objrec_ros.arrays import Array
 from objrec_ros.boundary.alignment import EdgeImage, Traced
 from objrec_ros.boundary.aspects import OUTLINE, PIXELS_ACROSS, PLAIN_STRIDE
-from objrec_ros.boundary.model import FULL_SCALE, Samples
+from objrec_ros.boundary.model import FULL_SCALE, PlainSamples, Samples
 from objrec_ros.compiled import kernel
 from objrec_ros.fitting.hypotheses import Hypotheses
 
@@ -27,7 +27,7 @@ _BOLD = 0.1  # gradient over grey level from which a stray edge counts in full: 
 class Sighting:
     """The samples of some poses, laid over one image."""
 
-    def __init__(self, image: EdgeImage, edges: Samples, plains: Samples, hypotheses: Hypotheses) -> None:
+    def __init__(self, image: EdgeImage, edges: Samples, plains: PlainSamples, hypotheses: Hypotheses) -> None:
         self._image, self._diameters = image, edges.units[hypotheses.objects] * FULL_SCALE
         self._edges, self._plains = image.trace(edges, hypotheses, True), image.trace(plains, hypotheses, False)
         camera, depths = image.view.camera, image.place(hypotheses)[0][:, 2, 3]

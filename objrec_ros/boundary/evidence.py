@@ -31,7 +31,7 @@ _GROWTH = 0.012  # the deviation of a part's apparent size
 class EdgeSense:
     def __init__(self, objects: Sequence[KnownObject], settings: Settings) -> None:
         self.settings = replace(settings.stereo, edge_strength=_FAINTER * settings.stereo.edge_strength)
-        self.edge_samples = Samples.gather(objects, "edge")
+        self.edge_samples = Samples(objects)
         self.verifier = Verifier(objects, self.edge_samples)
         # The pixels by which the last search found each image off its calibration, for frames that are only tracked.
         self.offsets: Array = np.empty((0, 2))

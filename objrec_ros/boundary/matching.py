@@ -38,19 +38,21 @@ class _Catalogue:
     """One kind of feature of the whole library, in order of the first trait."""
 
     traits: Array
-    feature_from_model: Pose
+    feature_from_model: Array  # the upper three rows
     aspects: Array  # numbered through the library
 
     @classmethod
     def gather(cls, objects: Sequence[KnownObject], distinct: Array, kind: str) -> "_Catalogue":
-        traits, frames, counts = (
-            np.concatenate([known.parts["boundary"][f"{kind}_{name}"] for known in objects])
-            for name in ("traits", "frames", "counts")
-        )
-        aspects = np.repeat(np.arange(len(counts)), counts)
-        kept = np.flatnonzero(distinct[aspects])
-        kept = kept[np.argsort(traits[kept, 0], kind="stable")]
-        return cls(traits[kept], inverse(frames[kept]).astype(np.float32), aspects[kept])
+        traits, frames, aspects = [], [], []
+        for index, known in enumerate(objects):  # one at a time, which keeps the peak of memory low
+            part = known.parts["boundary"]
+            own = index * ASPECTS + np.repeat(np.arange(ASPECTS), part[f"{kind}_counts"])
+            kept = distinct[own]
+            traits.append(part[f"{kind}_traits"][kept])
+            frames.append(inverse(part[f"{kind}_frames"][kept])[:, :3].astype(np.float32))
+            aspects.append(own[kept])
+        order = np.argsort(np.concatenate([each[:, 0] for each in traits]), kind="stable")
+        return cls(*(np.concatenate(pieces)[order] for pieces in (traits, frames, aspects)))
 
 
 def distinct_aspects(symmetries: Pose) -> Array:

@@ -1,7 +1,7 @@
 """The part "boundary": a mesh's edges, plain surface and boundary features from every side."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from functools import cache, partial
 
 import cv2
@@ -32,7 +32,7 @@ _BATCH = 40  # aspects between reports of progress
 
 
 def recipe(settings: Settings) -> str:
-    return "1"
+    return "2"
 
 
 def learn(known: KnownObject, settings: Settings, progress: Callable[[float], None]) -> Arrays:
@@ -87,20 +87,41 @@ def _curves(seen: Rendering) -> Curves:
     return Curves(np.vstack(points), np.concatenate(starts), seen.camera.fx, 1.0)
 
 
-@dataclass(frozen=True, eq=False)
 class Samples:
-    """One kind of sample of a whole library. Those of aspect a of object o start at `starts[o * ASPECTS + a]`."""
+    """A whole library's samples of edges. Those of aspect a of object o start at `starts[o * ASPECTS + a]`."""
 
-    rows: Array
-    starts: Array
-    units: Array  # (objects,) metres for each unit of position
-
-    @classmethod
-    def gather(cls, objects: Sequence[KnownObject], kind: str) -> "Samples":
+    def __init__(self, objects: Sequence[KnownObject]) -> None:
         parts = [known.parts["boundary"] for known in objects]
-        counts = np.concatenate([[0], *(part[f"{kind}_counts"] for part in parts)])
-        units = np.array([known.parts["shape"]["diameter"] for known in objects], float) / FULL_SCALE
-        return cls(np.vstack([part[f"{kind}s"] for part in parts]), np.cumsum(counts, dtype=np.int64), units)
+        self.rows = np.vstack([part["edges"] for part in parts])
+        self.starts = _starts(np.concatenate([part["edge_counts"] for part in parts]))
+        for part, own in zip(parts, np.split(self.rows, self.starts[ASPECTS:-1:ASPECTS]), strict=True):
+            part["edges"] = own  # the same numbers, now held only once
+        diameters = np.array([known.parts["shape"]["diameter"] for known in objects], float)
+        self.units = diameters / FULL_SCALE  # metres for each unit of position
+
+    def of(self, aspects: Array) -> tuple[Array, Array]:
+        """Rows, and each aspect's span of them."""
+        return self.rows, self.starts[aspects[:, None] + (0, 1)]
+
+
+class PlainSamples:
+    """The same for plain surface. Few poses need these, so they are not worth the memory of one array."""
+
+    def __init__(self, objects: Sequence[KnownObject], units: Array) -> None:
+        self.units, self._parts = units, [known.parts["boundary"] for known in objects]
+        self._starts = [_starts(part["plain_counts"]) for part in self._parts]
+
+    def of(self, aspects: Array) -> tuple[Array, Array]:
+        pieces = [
+            self._parts[index]["plains"][self._starts[index][aspect] : self._starts[index][aspect + 1]]
+            for index, aspect in zip(*np.divmod(aspects, ASPECTS), strict=True)
+        ]
+        starts = _starts([len(piece) for piece in pieces])
+        return np.vstack([np.empty((0, 4), np.int16), *pieces]), np.column_stack([starts[:-1], starts[1:]])
+
+
+def _starts(counts: Sequence[int] | Array) -> Array:
+    return np.cumsum(np.append(0, counts), dtype=np.int64)
 
 
 def nearest_aspects(towards_eye: Array) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from objrec_ros.arrays import Array
 from objrec_ros.boundary.alignment import EdgeImage
 from objrec_ros.boundary.cues import CELL, Sighting, cues
-from objrec_ros.boundary.model import Samples
+from objrec_ros.boundary.model import PlainSamples, Samples
 from objrec_ros.fitting.duplicates import Duplicates
 from objrec_ros.fitting.evidence import Verdicts
 from objrec_ros.fitting.hypotheses import Hypotheses
@@ -45,7 +45,7 @@ def _weighed(found: dict[str, Array], weights: dict[str, float]) -> Array:
 
 class Verifier:
     def __init__(self, objects: Sequence[KnownObject], edges: Samples) -> None:
-        self._edges, self._plains = edges, Samples.gather(objects, "plain")
+        self._edges, self._plains = edges, PlainSamples(objects, edges.units)
         self._duplicates = Duplicates(objects)
 
     def verify(self, images: Sequence[EdgeImage], hypotheses: Hypotheses) -> Verdicts:
