@@ -28,6 +28,10 @@ class Source:
     info: str | None  # None for a cloud, and where the calibration comes from a file
 
 
+def _camera_of(topic: str) -> str:
+    return re.sub(f"(/image(_raw|_rect|_color|_mono)*)?{_TRANSPORT}$", "", topic)
+
+
 class TopicChooser:
     """`chosen` holds the topics that the user named, by stream."""
 
@@ -39,10 +43,7 @@ class TopicChooser:
         """The leading stream comes first. Depth is added to a camera where it is plain which depth is meant."""
         topics = {}
         if "edges" in senses:
-            for stream, words in _RIG_WORDS.items():
-                likely = [topic for topic in self._pictures if re.search(f"(?<![a-z])({words})", topic.lower())]
-                if stream != "third" or likely or stream in self._chosen:
-                    topics[stream] = self._one(stream, likely)
+            topics = self._rig()
         elif "image" in senses:
             likely = [topic for topic in self._pictures if "/depth/" not in topic]
             topics["camera"] = self._one("camera", likely or self._pictures)
@@ -57,6 +58,18 @@ class TopicChooser:
             raise InputError("--camera is for one camera: a rig takes its calibration from the bag's camera_info")
         from_file = list(topics)[:calibrated]
         return {name: Source(topic, None if name in from_file else self._info(topic)) for name, topic in topics.items()}
+
+    def _rig(self) -> dict[str, str]:
+        """A pair that the user named gets no third camera unasked, since there is no option to leave one out."""
+        topics: dict[str, str] = {}
+        pair_is_named = {"left", "right"} <= self._chosen.keys()
+        for stream, words in _RIG_WORDS.items():
+            taken = {_camera_of(topic) for topic in (self._chosen | topics).values()}
+            free = [topic for topic in self._pictures if _camera_of(topic) not in taken]
+            likely = [topic for topic in free if re.search(f"(?<![a-z])({words})", topic.lower())]
+            if stream != "third" or stream in self._chosen or (likely and not pair_is_named):
+                topics[stream] = self._one(stream, likely)
+        return topics
 
     def _existing(self, topic: str) -> str:
         offered = self._of_type(_IMAGE, _COMPRESSED, _CLOUD)
@@ -81,9 +94,13 @@ class TopicChooser:
 
     def _one_form_each(self, topics: list[str]) -> list[str]:
         """Of the forms of one camera's image, the rectified and uncompressed one."""
+
+        def rank(topic: str) -> tuple[bool, ...]:  # `compressed` makes an 8-bit JPEG of depth
+            return is_raw(topic), self._bag.topics[topic].type != _IMAGE, not topic.endswith("/compressedDepth")
+
         cameras: dict[str, str] = {}
-        for topic in sorted(topics, key=lambda name: (is_raw(name), self._bag.topics[name].type != _IMAGE)):
-            cameras.setdefault(re.sub(f"/image(_raw|_rect|_color|_mono)*{_TRANSPORT}$", "", topic), topic)
+        for topic in sorted(topics, key=rank):
+            cameras.setdefault(_camera_of(topic), topic)
         return sorted(cameras.values())
 
     @cached_property

@@ -6,7 +6,18 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from bag_writers import write_ros1, write_ros2
-from driver_messages import CAMERA, HEAD, INFO, SECOND, cloud_message, compressed, depth_at, grey_at, millimetres
+from driver_messages import (
+    CAMERA,
+    HEAD,
+    INFO,
+    SECOND,
+    cloud_message,
+    compressed,
+    depth_at,
+    grey_at,
+    millimetres,
+)
+from pixel_forms import DEPTH_FORMS, encoded
 
 from objrec_ros.errors import InputError
 from objrec_ros.frame import Frame, View
@@ -198,3 +209,46 @@ def test_of_all_the_transports_of_one_camera_the_plain_image_is_read(tmp_path):
     with new_bag(tmp_path / "bag") as bag:
         bag.write(1, {"/cam/image_raw": grey_at(1), "/cam/camera_info": INFO, **others})
     assert [frame.stamp_ns for frame in frames_of(tmp_path / "bag", ["image"])] == [SECOND]
+
+
+@pytest.mark.parametrize(
+    ("image", "forms"),
+    [
+        ("/zed/depth/depth_registered", ("", "/compressedDepth")),
+        ("/zed/depth/image_rect_raw", ("/compressed", "/compressedDepth")),
+    ],
+)
+def test_of_the_transports_of_depth_one_that_keeps_its_16_bits_is_read(tmp_path, image, forms):
+    messages = {
+        "": depth_at(5),
+        "/compressed": compressed("16UC1; jpeg compressed ", encoded(np.full((120, 160), 255, np.uint8), ".jpg")),
+        "/compressedDepth": DEPTH_FORMS["png"](millimetres()),
+    }
+    with new_bag(tmp_path / "bag") as bag:
+        bag.write(1, {"/zed/depth/camera_info": INFO} | {image + form: messages[form] for form in forms})
+    (frame,) = frames_of(tmp_path / "bag")
+    np.testing.assert_allclose(frame.depth.pixels, millimetres() / 1000, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("cameras", "named", "taken"),
+    [
+        (("/top/left", "/top/right"), {}, 2),
+        (("/top/left", "/top/right", "/top/third"), {}, 3),
+        (("/cam1", "/cam2"), {"left": "/cam1/image_rect", "right": "/cam2/image_rect"}, 2),
+        (
+            ("/arm/left", "/arm/right", "/top_camera"),
+            {"left": "/arm/left/image_rect", "right": "/arm/right/image_rect"},
+            2,
+        ),
+        (("/cam0", "/cam1", "/cam2"), {"left": "/cam0/image_rect"}, 3),
+    ],
+)
+def test_no_camera_takes_two_places_in_a_rig_and_a_named_pair_gets_no_third(tmp_path, cameras, named, taken):
+    origins = [(0, 0, 0), (0.08, 0, 0), (0, -0.08, 0)]
+    with new_bag(tmp_path / "bag") as bag:
+        for camera, origin in zip(cameras, origins, strict=False):
+            bag.write(1, {f"{camera}/camera_info": info_message(HEAD, CAMERA, origin)})
+            bag.write(1, {f"{camera}/{form}": grey_at(1) for form in ("image_rect", "image_raw")})
+    (frame,) = frames_of(tmp_path / "bag", ["edges"], **named)
+    np.testing.assert_allclose([view.frame_from_camera[:3, 3] for view in frame.images], origins[:taken], atol=1e-12)
