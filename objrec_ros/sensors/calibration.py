@@ -16,7 +16,11 @@ from objrec_ros.geometry.poses import make_pose
 from objrec_ros.settings.loading import read_yaml
 
 _COEFFICIENTS = {"plumb_bob": (4, 5, 8), "rational_polynomial": (8, 12, 14), "equidistant": (4,)}
-_ALIASES = {"Brown Conrady": "plumb_bob", "Kannala Brandt4": "equidistant", "fisheye": "equidistant"}
+_ALIASES = {
+    # The RealSense SDK's names. Its "inverse" model distorts forwards too, and its ROS driver calls it plumb_bob.
+    **dict.fromkeys(("Brown Conrady", "Modified Brown Conrady", "Inverse Brown Conrady"), "plumb_bob"),
+    **dict.fromkeys(("Kannala Brandt4", "fisheye"), "equidistant"),
+}
 
 
 @dataclass(frozen=True)

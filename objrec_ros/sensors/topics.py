@@ -11,7 +11,6 @@ from typing import Any
 from objrec_ros.errors import InputError
 from objrec_ros.sensors.bags import Bag
 from objrec_ros.sensors.calibration import from_camera_info, is_raw
-from objrec_ros.sensors.capture import is_cloud
 from objrec_ros.sensors.images import DEPTH_ENCODINGS, encoding_of
 
 _IMAGE, _COMPRESSED, _CLOUD, _INFO = (
@@ -19,6 +18,7 @@ _IMAGE, _COMPRESSED, _CLOUD, _INFO = (
 )
 _RIG_WORDS = {"left": "left|infra1|cam0", "right": "right|infra2|cam1", "third": "third|top|cam2"}
 _TRANSPORT = "(/compressed|/compressedDepth|/zstd)?"
+_NO_FRAME = "0"  # the RealSense SDK's frame for every image, whichever lens took it
 _NOT_DEPTH = "confidence|disparity|amplitude|infra|(?<![a-z])ir(?![a-z])"
 
 
@@ -134,12 +134,13 @@ class TopicChooser:
     def _is_registered(self, depth: str, camera: str) -> bool:
         """Whether the two have one frame and, unless the depth is a cloud, one field of view."""
         try:
-            first, second = (self._first(self._info(each) or each) for each in (depth, camera))
-            views = [from_camera_info(info).rectified for info in (first, second) if not is_cloud(info)]
+            first, second = (self._first(each) for each in (depth, camera))
+            infos = [self._first(info) for each in (depth, camera) if (info := self._info(each))]
+            views = [from_camera_info(info).rectified for info in infos]
         except (InputError, StopIteration):
             return False
         angles = [view.width / view.fx for view in views]
-        return first.header.frame_id == second.header.frame_id and abs(angles[0] - angles[-1]) < 0.01
+        return first.header.frame_id == second.header.frame_id != _NO_FRAME and abs(angles[0] - angles[-1]) < 0.01
 
     def _info(self, image: str) -> str | None:
         """The camera_info beside the image."""

@@ -16,6 +16,7 @@ from driver_messages import (
     depth_at,
     grey_at,
     millimetres,
+    view_of,
 )
 from pixel_forms import DEPTH_FORMS, encoded
 
@@ -252,3 +253,19 @@ def test_no_camera_takes_two_places_in_a_rig_and_a_named_pair_gets_no_third(tmp_
             bag.write(1, {f"{camera}/{form}": grey_at(1) for form in ("image_rect", "image_raw")})
     (frame,) = frames_of(tmp_path / "bag", ["edges"], **named)
     np.testing.assert_allclose([view.frame_from_camera[:3, 3] for view in frame.images], origins[:taken], atol=1e-12)
+
+
+def test_the_realsense_sdks_colour_is_undistorted_and_gets_no_depth_from_another_lens(tmp_path):
+    """A D455's two lenses are 59 mm apart, with the same field of view."""
+    colour, depth = "/device_0/sensor_1/Color_0", "/device_0/sensor_0/Depth_0"
+    picture = image_message(grey_at(1, "0").header, noisy(1).astype(np.uint8))
+    lens = replace(INFO, d=np.array([-0.057, 0.068, 0.0004, 0.0007, -0.022]))
+    messages = [
+        (f"{colour}/info/camera_info", 1, replace(lens, distortion_model="Inverse Brown Conrady")),
+        (f"{depth}/info/camera_info", 1, INFO),
+        (f"{colour}/image/data", 1, picture),
+        (f"{depth}/image/data", 1, depth_at(1, "0")),
+    ]
+    (frame,) = frames_of(write_ros1(tmp_path / "sdk.bag", messages), ["image"])
+    np.testing.assert_array_equal(frame.images[0].pixels, view_of(picture, lens, "camera", raw=True).pixels)
+    assert frame.depth is None
