@@ -21,6 +21,11 @@ def stated(header: bytes, key: bytes) -> int:
     return int(found[1]) if found else 0
 
 
+def stated_words(header: bytes, key: bytes) -> list[bytes]:
+    found = re.search(rb"^" + key + rb"[ \t](.*)", header, re.MULTILINE)
+    return found[1].split() if found else []
+
+
 def check_triangles(count: int) -> None:
     limits.check_limit(count, limits.TRIANGLES, "triangles", "simplify the mesh")
 
@@ -150,8 +155,14 @@ def _check_gltf(path: Path, header: bytes) -> None:
         parts = [part for mesh in meshes for part in mesh["primitives"]]
         corners = [counts[part.get("indices", part["attributes"]["POSITION"])] for part in parts]
         modes = [int(part.get("mode", _GLTF_TRIANGLES)) for part in parts]
+        places = [buffer.get("uri", "data:") for buffer in scene["buffers"]]
+        files = [place for place in places if not place.startswith("data:")]
     except (ValueError, LookupError, TypeError, AttributeError):
         raise InputError("is damaged, or is no glTF 2 file with a mesh: export it again") from None
+    if missing := [file for file in files if not (path.parent / file).exists()]:
+        raise InputError(f"keeps its mesh in {missing[0]}, which is not beside it: copy that too, or export it as GLB")
+    if files and header.startswith(codecs.BOM_UTF8):  # a mended copy would not have those files beside it
+        raise InputError("begins with a byte-order mark, which glTF forbids: save it without, or export it as GLB")
     if any(mode < _GLTF_TRIANGLES for mode in modes):
         raise InputError("holds lines or points: export its faces alone, or export it as STL or OBJ")
     check_triangles(sum(n // 3 if mode == _GLTF_TRIANGLES else n - 2 for n, mode in zip(corners, modes, strict=True)))

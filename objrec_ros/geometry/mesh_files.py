@@ -14,7 +14,7 @@ import numpy as np
 from objrec_ros.arrays import Array
 from objrec_ros.errors import InputError, concerning
 from objrec_ros.geometry.mesh import Mesh
-from objrec_ros.geometry.mesh_checks import as_open3d_takes_it, check_triangles, checked_header, stated
+from objrec_ros.geometry.mesh_checks import as_open3d_takes_it, check_triangles, checked_header, stated, stated_words
 
 UNITS = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
 MESH_SUFFIXES = (".ply", ".stl", ".obj", ".glb", ".gltf", ".off")
@@ -97,7 +97,10 @@ def _triangles(open3d: Any, path: Path) -> Any:
 
 
 def _points(open3d: Any, path: Path, header: bytes) -> Any:
-    if stated(header, rb"SIZE") == 8:  # the other reader gives zeros for a PCD file's doubles
+    names, sizes = (stated_words(header, key) for key in (b"FIELDS", b"SIZE"))
+    if (b"x", b"8") in zip(names, sizes, strict=False):  # the other reader gives zeros for a PCD file's doubles
+        if len(set(names)) < len(names):  # and this one overruns its memory
+            raise InputError("has doubles among padding fields: save it as text, or with floats")
         return open3d.t.io.read_point_cloud(str(path), format="pcd").to_legacy()
     return open3d.io.read_point_cloud(str(path), format=path.suffix[1:].lower())
 

@@ -135,6 +135,19 @@ def test_each_format_is_learned_under_a_name_that_is_fit_for_tf(tmp_path):
     ]
 
 
+def test_a_gltf_file_needs_its_data_beside_it(tmp_path):
+    scene, data = json.loads(FILES["node.glb"][20:1044]), FILES["node.glb"][1052:]
+    scene["buffers"][0]["uri"] = "part.bin"
+    (tmp_path / "part.gltf").write_text(json.dumps(scene))
+    with pytest.raises(InputError, match=r"part.gltf: keeps its mesh in part.bin, which is not beside it"):
+        read_mesh(tmp_path / "part.gltf")
+    (tmp_path / "part.bin").write_bytes(data)
+    assert surface(read_mesh(tmp_path / "part.gltf")) == surface(MESH)
+    (tmp_path / "part.gltf").write_text(json.dumps(scene), "utf-8-sig")
+    with pytest.raises(InputError, match="byte-order mark"):
+        read_mesh(tmp_path / "part.gltf")
+
+
 def test_faces_of_four_corners(tmp_path):
     corners = [(0, 0, 0), (0.1, 0, 0), (0.1, 0.2, 0), (0, 0.2, 0)]
     (tmp_path / "quad.obj").write_text(lines("v {} {} {}", corners) + "f 1 2 3 4\n")
@@ -190,21 +203,37 @@ def test_a_pcd_file_keeps_its_grid_gaps_and_viewpoint(tmp_path):
         read_cloud(tmp_path / "scan.PCD")
 
 
-def pcd(size, form, data):
-    fields = f"VERSION 0.7\nFIELDS x y z\nSIZE {size} {size} {size}\nTYPE F F F\nCOUNT 1 1 1\n"
+PADDED = {"x": 8, "_": 4, "y": 8, "z": 8, "pad": 4}
+
+
+def pcd(sizes, form, data):
+    fields = f"VERSION 0.7\nFIELDS {' '.join(sizes)}\nSIZE {' '.join(map(str, sizes.values()))}\n"
+    fields += f"TYPE{' F' * len(sizes)}\nCOUNT{' 1' * len(sizes)}\n"
     return f"{fields}WIDTH 8\nHEIGHT 1\nPOINTS 8\nDATA {form}\n".encode() + data
 
 
-def test_a_pcd_file_of_doubles(tmp_path):
-    (tmp_path / "a.pcd").write_bytes(pcd(8, "binary", VERTICES.astype("<f8").tobytes()))
-    np.testing.assert_array_equal(read_cloud(tmp_path / "a.pcd").points, VERTICES)
+@pytest.mark.parametrize(
+    "sizes",
+    [{"x": 8, "y": 8, "z": 8}, {"intensity": 4, "x": 8, "y": 8, "z": 8}, {"x": 4, "y": 4, "z": 4, "timestamp": 8}],
+)
+def test_a_pcd_file_with_doubles(tmp_path, sizes):
+    rows = np.zeros(8, [(name, f"<f{size}") for name, size in sizes.items()])
+    rows["x"], rows["y"], rows["z"] = VERTICES.T
+    for form, data in {"binary": rows.tobytes(), "ascii": lines("{} " * len(sizes), rows).encode()}.items():
+        (tmp_path / "a.pcd").write_bytes(pcd(sizes, form, data))
+        np.testing.assert_array_equal(read_cloud(tmp_path / "a.pcd").points, VERTICES)
 
 
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("a.pcd", pcd(4, "ascii", lines("{} {} {}", VERTICES).replace(".", ",").encode()), "has commas"),
+        (
+            "a.pcd",
+            pcd(dict.fromkeys("xyz", 4), "ascii", lines("{} {} {}", VERTICES).replace(".", ",").encode()),
+            "has commas",
+        ),
         ("a.ply", text_ply().replace(b".", b",").replace(b"1,0\n", b"1.0\n", 1), "has commas"),
+        ("a.pcd", pcd(PADDED, "binary", bytes(8 * 32)).replace(b"pad", b"_"), "doubles among padding"),
         ("a.off", text_off().replace(b".", b","), "has commas"),
         ("a.glb", glb_with_a_moved_node().replace(b'"indices": 1', b'"mode": 1   '), "holds lines or points"),
         ("a.ply", text_ply().replace(b"face 12", b"face 13") + b"4 0 0 1 1\n", "export it as triangles"),
