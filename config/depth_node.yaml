@@ -75,7 +75,7 @@
     sps.views: 600
 
     # Seed of the views and of the network's first weights.
-    # Allowed: a whole number from 0 up to 2.14748e+09.
+    # Allowed: a whole number from 0 up to 2147483647.
     sps.seed: 0
 
     # A point less likely than this to be on the object is rejected.

@@ -9,6 +9,9 @@ from launch import LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
 from launch_ros.actions import Node
 
+from objrec_ros.settings.loading import node_parameters
+from objrec_ros.settings.nodes import DECODING
+
 CONFIG = Path(get_package_share_directory("objrec_ros")) / "config"
 STREAMS = {
     "depth": ("depth", "left", "right", "third"),
@@ -85,7 +88,8 @@ def nodes(kind: str, given: Mapping[str, str]) -> list[Node]:
     chosen = {name: values[name] for name in ("library", "method", "target_frame") if values[name]}
     found = [node(f"{kind}_node", str(file), *[chosen] * bool(chosen), remappings=topics, on_exit=Shutdown())]
     if _is_on(values["visualize"]):
-        found.append(node("visualizer_node", {"stream": STREAMS[kind][0]}, remappings=topics))
+        decoding = {name: value for name, value in node_parameters(file, f"{kind}_node").items() if name in DECODING}
+        found.append(node("visualizer_node", {"stream": STREAMS[kind][0], **decoding}, remappings=topics))
     if _is_on(values["moveit"]):
         found.append(node("moveit_bridge_node", remappings=[("collision_object", values["collision_topic"])]))
     if _is_on(values["rviz"]):

@@ -24,7 +24,7 @@ from objrec_ros.nodes.parameters import declare
 from objrec_ros.sensors.capture import Capture
 from objrec_ros.sensors.transforms import stamp_ns
 from objrec_ros.settings import Settings
-from objrec_ros.settings.nodes import VisualizerOptions
+from objrec_ros.settings.nodes import DECODING, VisualizerOptions
 
 _log = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ _FINGER, _WRIST = 0.04, 0.08  # metres back from the contacts
 class VisualizerNode(BaseNode):
     def __init__(self) -> None:
         super().__init__("visualizer_node")
-        (self._options,) = declare(self, [VisualizerOptions()], ["rate", "stream", "images_are"], self._apply)
+        (self._options,) = declare(self, [VisualizerOptions()], ["rate", "stream", *DECODING], self._apply)
         self._markers = self.create_publisher(MarkerArray, "markers", 1)
         self._overlay = self.create_publisher(Image, "overlay", 1)
         self._known: dict[str, KnownObject] = {}
@@ -68,7 +68,7 @@ class VisualizerNode(BaseNode):
     def _draw(self) -> None:
         # Images are subscribed to only once an overlay is wanted.
         if self._inputs is None and self._overlay.get_subscription_count():
-            settings = Settings(images_are=self._options.images_are)
+            settings = Settings(**{name: getattr(self._options, name) for name in DECODING})
             self._inputs = Inputs(self, [self._options.stream], (), settings, self._captures.append)
             self._subscribed = time.monotonic()
         if (array := self._array) is None:

@@ -36,8 +36,8 @@ class Declared:
     @property
     def allowed(self) -> str:
         text = f"one of {', '.join(self.choices)}" if self.choices else _KIND_NAMES[self.kind]
-        text += "" if self.low is None else f" from {self.low:g}"
-        text += "" if self.high is None else f" up to {self.high:g}"
+        text += "" if self.low is None else f" from {self.low:.10g}"
+        text += "" if self.high is None else f" up to {self.high:.10g}"
         return f"a list of {self.length or 'items'}, each {text}" if isinstance(self.default, tuple) else text
 
     def checked(self, value: Any) -> Any:
@@ -128,18 +128,28 @@ def read_parameters(path: Path, node: str) -> dict[str, Any]:
 
     A file with a section for one recognising node only serves whatever that node is called.
     """
-    values = dict(_dotted(read_yaml(path)))
-    sections: dict[str, dict[str, Any]] = {}
-    for key, value in values.items():
-        owner, _, name = key.rpartition("ros__parameters.")
-        sections.setdefault(owner.rstrip(".").replace(".", "/").rpartition("/")[2], {})[name] = value
+    sections = _sections(path)
     named = [owner for owner in sections if owner not in ("", "*", "**")]
     ours = [owner for owner in named if any(map(_is_meant_for_us, sections[owner]))]
     ours = ours or (named if len(sections) == 1 else [])  # so that its names are reported
     own = ours[0] if len(ours) == 1 and node not in named else node
     if ours and own not in named:
         raise InputError(f"{path}: has sections for {', '.join(ours)}, but none for {node}")
-    return {name: value for owner in ("", "**", "*", own) for name, value in sections.get(owner, {}).items()}
+    return node_parameters(path, own)
+
+
+def node_parameters(path: Path, node: str) -> dict[str, Any]:
+    """The values for every node, under those of the sections that bear its name."""
+    sections = _sections(path)
+    return {name: value for owner in ("", "**", "*", node) for name, value in sections.get(owner, {}).items()}
+
+
+def _sections(path: Path) -> dict[str, dict[str, Any]]:
+    sections: dict[str, dict[str, Any]] = {}
+    for key, value in _dotted(read_yaml(path)):
+        owner, _, name = key.rpartition("ros__parameters.")
+        sections.setdefault(owner.rstrip(".").replace(".", "/").rpartition("/")[2], {})[name] = value
+    return sections
 
 
 def _is_meant_for_us(name: str) -> bool:

@@ -1,10 +1,10 @@
 """The parameters that only nodes have."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 from objrec_ros.settings import Settings
 from objrec_ros.settings.declare import setting
-from objrec_ros.settings.inputs import images_are_setting
+from objrec_ros.settings.inputs import DecodingSettings
 
 NODE_METHODS = {"depth_node": Settings().method, "stereo_node": ("boundary",), "appearance_node": ("rbf",)}
 
@@ -18,6 +18,7 @@ FIXED = (
     "depth_sync_tolerance",
     "tracking.enabled",
 )
+DECODING = tuple(field.name for field in fields(DecodingSettings))
 
 
 @dataclass(frozen=True)
@@ -28,9 +29,8 @@ class RecognitionOptions:
 
 
 @dataclass(frozen=True)
-class VisualizerOptions:
+class VisualizerOptions(DecodingSettings):
     stream: str = setting("depth", "Input that the overlay is drawn on.", choices=("depth", "left", "camera"))
-    images_are: str = images_are_setting()
     rate: float = setting(5.0, "Most redraws a second.", 0.1, 60.0)
     lifetime: float = setting(5.0, "Seconds that markers stay when no more results come; 0 for ever.", 0.0, 3600.0)
     grasps: int = setting(3, "Grasps drawn for each object.", 0, 100)

@@ -8,6 +8,7 @@ import yaml
 from live import Camera, assert_right, having
 from moveit_msgs.msg import CollisionObject
 from objrec_ros.msg import ObjectArray
+from rcl_interfaces.srv import GetParameters
 from visualization_msgs.msg import MarkerArray
 
 from objrec_ros.nodes.harness import driver_messages
@@ -36,6 +37,13 @@ def test_a_live_camera_under_its_drivers_names(session, library, stage, depth_fr
     assert_right(stage, array)
     session.until(lambda: markers and bodies, camera.shoot)
     assert launched.stop() == 0 and launched.output.count("finished cleanly") == 3
+
+
+def test_the_visualiser_is_told_the_depth_unit(session, library, tmp_path):
+    (tmp_path / "p.yaml").write_text("/**: {ros__parameters: {depth_scale: 1e-4, min_score: 0.8}}")
+    launch(session, "depth", library=library, params_file=tmp_path / "p.yaml", namespace=session.namespace)
+    request, service = GetParameters.Request(names=["depth_scale"]), "visualizer_node/get_parameters"
+    assert session.call(GetParameters, service, request).values[0].double_value == 1e-4
 
 
 def test_a_bag_is_played_once_the_node_is_ready(session, library, stage, depth_frame, tmp_path):

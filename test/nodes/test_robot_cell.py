@@ -10,6 +10,7 @@ import pytest
 from cv_bridge import CvBridge
 from live import Camera, assert_documented, assert_right, having
 from moveit_msgs.msg import CollisionObject
+from objrec_ros.msg import ObjectArray
 from objrec_ros.srv import HoldObject
 from sensor_msgs.msg import Image
 from visualization_msgs.msg import Marker, MarkerArray
@@ -87,6 +88,16 @@ def test_markers_and_overlay_show_the_objects_and_then_none(camera, stage, depth
 
     camera.messages = blinded(depth_frame)
     session.until(lambda: len(drawn[-1].markers) == 1, camera.shoot)
+
+
+def test_the_overlay_takes_depth_in_the_unit_that_is_set(session, depth_frame):
+    visualizer = session.start("visualizer_node", {"depth_scale": 0.0001})
+    tenths = replace(depth_frame, depth=replace(depth_frame.depth, pixels=10 * depth_frame.depth.pixels))
+    messages, overlays = driver_messages(tenths), session.listen(Image, "overlay", 1)
+    messages["objects"] = ObjectArray(header=messages["depth/image_rect"].header)
+    messages["objects"].sensor_pose.orientation.w = 1.0
+    session.until(lambda: overlays, lambda: session.publish(messages))
+    assert visualizer.stop() == 0 and "implausibly" not in visualizer.output
 
 
 def test_the_planning_scene_follows_holds_and_is_sent_again(camera, stage, depth_frame):

@@ -67,6 +67,7 @@ def test_a_plain_file_or_a_renamed_node(tmp_path, text):
         (b"method: sift", "one of spin, sps"),
         (b"method: []", "one of spin, sps"),
         (b"gripper: {max_grasps: 2.5}", "a whole number"),
+        (b"sps: {seed: 2147483648}", "from 0 up to 2147483647$"),
         (b"tracking: {enabled: 1}", "true or false"),
         (b"a:\n\tb: 1", "not YAML"),
         (FILE.encode("cp1252"), "UTF-8"),
