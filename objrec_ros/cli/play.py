@@ -1,5 +1,6 @@
 """`objrec play`."""
 
+import re
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
@@ -7,6 +8,8 @@ from typing import Annotated
 import typer
 
 from objrec_ros.errors import InputError
+
+_TOPIC = r"(~?/)?[A-Za-z_]\w*(/[A-Za-z_]\w*)*"
 
 
 def play(
@@ -21,6 +24,6 @@ def play(
         raise InputError("`objrec play` needs ROS 2: source its setup.bash, or use `./dev exec objrec play`")
     from objrec_ros.nodes.player import play_bag
 
-    if wrong := [rule for rule in remap or () if ":=" not in rule]:
-        raise InputError(f"--remap {wrong[0]}: expected OLD:=NEW")
+    if wrong := [rule for rule in remap or () if not re.fullmatch(f"{_TOPIC}:={_TOPIC}", rule, re.ASCII)]:
+        raise InputError(f"--remap {wrong[0]}: expected OLD:=NEW, with topics of letters, digits, _ and /")
     play_bag(bag, rate, loop, wait, remap or [])

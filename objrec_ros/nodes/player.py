@@ -13,6 +13,7 @@ import rclpy
 from rclpy.duration import Duration
 from rclpy.exceptions import InvalidTopicNameException
 from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.signals import SignalHandlerOptions
 from rosgraph_msgs.msg import Clock
 
@@ -42,6 +43,15 @@ def play_bag(path: Path, rate: float, loop: bool, wait: float, remappings: Seque
         rclpy.shutdown()
 
 
+def _quality(name: str, kind: str) -> QoSProfile:
+    """What a bag may hold only once is latched, for subscribers that come late."""
+    if name.endswith("tf_static"):
+        return LATCHED_TRANSFORMS
+    if kind.endswith("/CameraInfo"):
+        return QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+    return LATCHED if name.endswith("models") else QoSProfile(depth=10)
+
+
 class Player:
     def __init__(self, node: Node, bag: Bag) -> None:
         self._bag = bag
@@ -55,9 +65,8 @@ class Player:
             except (ImportError, AttributeError):
                 _log.warning(f"{name} is left out: {topic.type} is not installed")
                 continue
-            quality = LATCHED_TRANSFORMS if name.endswith("tf_static") else LATCHED if name.endswith("models") else 10
             try:
-                self._publishers[name] = node.create_publisher(kind, name, quality)
+                self._publishers[name] = node.create_publisher(kind, name, _quality(name, topic.type))
             except InvalidTopicNameException:
                 _log.warning(f"{name} is left out: ROS 2 does not allow that name")
 
