@@ -58,12 +58,13 @@ def unzipped(file: Path) -> Iterator[Path]:
 
 class SalvagedFile:
     def __init__(self, path: Path) -> None:
-        self._path, self.ending = path, ""
+        self._path, latest = path, 0
         found: dict[str, Connection] = {}
         for connection, time, _ in self._records():
             found.setdefault(connection.topic, connection).msgcount += 1
-            self.ending = f", at {time / 1e9:.3f} s"
+            latest = max(latest, time)  # the RealSense SDK mixes in records of time zero
         self.connections = list(found.values())
+        self.ending = f", at {latest / 1e9:.3f} s" if found else ""
 
     def messages(self, connections: Collection[Connection]) -> _Records:
         topics = {connection.topic for connection in connections}

@@ -79,6 +79,12 @@ def test_ros1_bags_whole_and_cut_off(tmp_path, caplog, compression):
     assert 0.6 * COUNT < count_right(file) < 0.75 * COUNT and "cut off" in caplog.text
 
 
+def test_a_cut_bag_ends_at_its_latest_time_whatever_was_written_last(tmp_path, caplog):
+    file = write_ros1(tmp_path / "sdk.bag", [*recorded(1, 2), ("/depth/camera_info", 0, INFO)])
+    file.write_bytes(file.read_bytes()[:-10])
+    assert count_right(file) == 2 and "ends after 4 messages, at 2.000 s" in caplog.text
+
+
 def test_the_realsense_sdks_topic_names(tmp_path):
     stream = "/device_0/sensor_0/Depth_0"
     names = {"/depth/camera_info": f"{stream}/info/camera_info", "/depth/image_rect": f"{stream}/image/data"}
