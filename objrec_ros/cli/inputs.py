@@ -44,6 +44,8 @@ class Inputs:
                 raise InputError(f'{path}: only a bag has the TF for a target frame: pass --target-frame ""')
             with concerning(path):
                 sources += self._usable_files(path, senses)
+        if self.topics and not any(isinstance(source, Replay) for source in sources):
+            raise InputError(f"{', '.join(self.topics.values())}: only a bag has topics, so leave the option out")
         return Frames(sources, senses, settings, calibration, self.viewpoint)
 
     def _usable_files(self, path: Path, senses: Collection[str]) -> list[Path]:

@@ -106,6 +106,8 @@ def _points(open3d: Any, path: Path, header: bytes) -> Any:
 
 
 def _cloud(path: Path, header: bytes, factor: float, viewpoint: Array | None) -> Cloud:
+    if viewpoint is not None and not np.isfinite(viewpoint).all():
+        raise InputError("the viewpoint must be three finite numbers")
     loaded = _with_open3d(partial(_points, header=header), path, header)
     points, normals = np.asarray(loaded.points) * factor, np.array(loaded.normals) if loaded.has_normals() else None
     height, width = stated(header, rb"HEIGHT"), stated(header, rb"WIDTH")

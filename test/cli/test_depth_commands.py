@@ -127,6 +127,15 @@ def test_options_for_files_are_not_ignored_for_a_bag(world):
     assert run.status == 1 and "--viewpoint is for files" in run.err
 
 
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [(("--depth", "/depth"), "/depth: only a bag has topics"), (("--viewpoint", "nan", 0, 0), "three finite numbers")],
+)
+def test_an_option_that_cannot_serve_a_cloud_is_refused(world, tmp_path, option, message):
+    run = world.detect(write_ply(tmp_path / "cloud.ply", world.points[::50]), *option)
+    assert run.status == 1 and message in run.err
+
+
 @pytest.mark.parametrize("known", [True, False])
 def test_a_thinned_and_moved_cloud_in_millimetres(world, tmp_path, known):
     near = world.points[np.linalg.norm(world.points - transform(world.truth, world.centre), axis=1) < 0.2]
