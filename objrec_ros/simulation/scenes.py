@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import cv2
 import numpy as np
 from numpy.random import Generator
-from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
 from objrec_ros.arrays import Array, Pose
@@ -15,6 +14,7 @@ from objrec_ros.geometry.camera import Camera
 from objrec_ros.geometry.mesh import Mesh
 from objrec_ros.geometry.poses import inverse, look_at, make_pose, sphere_directions, transform
 from objrec_ros.geometry.raycast import RayCaster
+from objrec_ros.geometry.resting import stable_faces
 from objrec_ros.simulation.parts import random_shape
 from objrec_ros.simulation.solids import arc, box, placed
 
@@ -110,17 +110,20 @@ def table_scene(
 
 def resting_pose(mesh: Mesh, rng: Generator) -> Pose:
     """A stable pose on z = 0, with the centre of mass above the origin."""
-    centre = np.average(mesh.vertices[mesh.triangles].mean(axis=1), axis=0, weights=mesh.areas)
-    faces = ConvexHull(mesh.extremes - centre, qhull_options="QJ").equations
-    downs, heights = faces[:, :3], -faces[:, 3]
-    # A face bears the object if the centre of mass, dropped straight onto its plane, stays within the hull.
-    stable = np.all((downs * heights[:, None]) @ downs.T <= heights + 1e-4 * mesh.diameter, axis=1)
-    downs, heights = downs[stable], heights[stable]
-    chances = np.bincount(np.argmax(sphere_directions(300) @ downs.T, axis=1), minlength=len(downs)) / heights
-    down = downs[rng.choice(len(downs), p=chances / chances.sum())]
+    centre, downs, chances = _ways_to_rest(mesh)
+    down = downs[rng.choice(len(downs), p=chances)]
     spin = Rotation.from_rotvec([0, 0, rng.uniform(0, 2 * np.pi)]).as_matrix()
     rotation = spin @ look_at(down, (0, 0, 0))[:3, :3].T
     return make_pose(rotation, (*-(rotation @ centre)[:2], -(mesh.vertices @ rotation[2]).min()))
+
+
+@lru_cache(512)
+def _ways_to_rest(mesh: Mesh) -> tuple[Array, Array, Array]:
+    """The centre of mass, the directions that can be down, and the chance of each."""
+    centre = np.average(mesh.vertices[mesh.triangles].mean(axis=1), axis=0, weights=mesh.areas)
+    downs, heights = stable_faces(mesh.extremes - centre, mesh.diameter)
+    chances = np.bincount(np.argmax(sphere_directions(300) @ downs.T, axis=1), minlength=len(downs)) / heights
+    return centre, downs, chances / chances.sum()
 
 
 def _side_by_side(meshes: Sequence[Mesh], rng: Generator, gap: float) -> Pose:

@@ -92,11 +92,11 @@ def blended(capsules: Array, softness: float, cells: int = 44) -> Mesh:
         share = np.clip(sum(o * w for o, w in zip(offsets, way, strict=True)) / float(way @ way + 1e-12), 0, 1)
         distance = np.sqrt(sum((o - share * w) ** 2 for o, w in zip(offsets, way, strict=True)))
         nearness += np.exp((capsule[6] + share * (capsule[7] - capsule[6]) - distance) / softness)
-    surface = _zero_level(-np.log(nearness))
+    surface = zero_level(-np.log(nearness))
     return Mesh(surface.vertices * cell + low - cell, surface.triangles)
 
 
-def _zero_level(field: Array) -> Mesh:
+def zero_level(field: Array) -> Mesh:
     """Surface nets: a quad across each grid edge that changes sign, a vertex in each cell that such edges touch."""
     cells, crossings = [], []
     for axis in range(3):
