@@ -2,15 +2,15 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pkgutil import resolve_name
 
 import numpy as np
 
 from objrec_ros.fitting.duplicates import Duplicates
-from objrec_ros.fitting.evidence import Evidence, Proposer, Sense
+from objrec_ros.fitting.evidence import Evidence, Proposer, Sense, Stage
 from objrec_ros.fitting.hypotheses import Fits, Hypotheses, pooled
-from objrec_ros.fitting.refine import linearise, refine
+from objrec_ros.fitting.refine import descend, linearise, refine
 from objrec_ros.fitting.select import select
 from objrec_ros.frame import Frame
 from objrec_ros.library.known import KnownObject
@@ -21,6 +21,8 @@ from objrec_ros.settings import Settings
 from objrec_ros.workspace import Workspace
 
 _LONE = "objrec_ros.surface.sps.lone:LoneObjects"
+_HOPELESS, _SURE = 0.08, 0.88  # a pose that scores between these gets a second fit
+_MOST_SECOND_FITS, _SECOND_FIT = 6, Stage(0.0, 6, 0, 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,13 +76,23 @@ class PoseRecognizer:
         return fits
 
     def judge(self, seen: Observation, hypotheses: Hypotheses) -> Fits:
+        evidence = list(seen.evidence.values())
+        if len(hypotheses) and len(evidence) > 1:
+            hypotheses = refine(hypotheses, evidence, evidence[0].stages[-1:], self.duplicates)
         if not len(hypotheses):
             return Fits(hypotheses, np.empty(0), np.empty((0, 6, 6)))
-        evidence = list(seen.evidence.values())
-        if len(evidence) > 1:
-            hypotheses = refine(hypotheses, evidence, evidence[0].stages[-1:], self.duplicates)
+        if "depth" in seen.evidence:
+            hypotheses = pooled([hypotheses, self._second_fits(seen, hypotheses)])
         winners, scores = select(hypotheses, evidence, self.settings.min_score)
         return Fits(hypotheses[winners], scores, linearise(hypotheses[winners], evidence, 0.0).hessians)
+
+    def _second_fits(self, seen: Observation, hypotheses: Hypotheses) -> Hypotheses:
+        """Loose fits of the doubtful poses, to compete with the tight ones."""
+        leaders, scores = select(hypotheses, [seen.evidence["depth"]], _HOPELESS)
+        if not len(doubtful := hypotheses[leaders[scores < _SURE][:_MOST_SECOND_FITS]]):
+            return doubtful
+        loose = replace(doubtful, loose=np.ones(len(doubtful), bool))
+        return descend(loose, list(seen.evidence.values()), _SECOND_FIT, self.diameters)[0]
 
     def report(self, seen: Observation, fits: Fits, ids: Sequence[int] | None = None) -> Result:
         return self._reporter.result(seen.frame, seen.evidence, fits, ids, seen.began)

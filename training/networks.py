@@ -1,68 +1,77 @@
-"""Fitting the ranker and the verifier."""
+"""The networks in PyTorch, and their weights as the package stores them."""
 
-import warnings
-from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
-from sklearn.neural_network import MLPClassifier
+import torch
+from torch import Tensor, nn
 
-from objrec_ros.arrays import Array, Arrays
-from objrec_ros.surface.rivals import Rivalry
-from objrec_ros.surface.verifier import Verifier, network_inputs
-from training.examples import Examples, Finalists, joined
+from objrec_ros.arrays import Arrays
+from objrec_ros.surface.cues import CUES
+from objrec_ros.surface.maps import CHANNELS, FULL
+from objrec_ros.surface.rivals import RELATIONS, among_rivals
+from objrec_ros.surface.verifier import TRAITS
 
-
-def fit_ranker(ranked: Sequence[Examples]) -> Arrays:
-    return _fit(joined(ranked), hidden=24, members=1, decay=0.01)
-
-
-def fit_verifier(searches: Sequence[Finalists]) -> Verifier:
-    def labelled(rows: Sequence[Array]) -> Examples:
-        judged = [each.right | each.wrong for each in searches]
-        return joined(
-            [Examples(x[kept], each.right[kept]) for x, each, kept in zip(rows, searches, judged, strict=True)]
-        )
-
-    inputs = [network_inputs(each.cues) for each in searches]
-    rivalries = [Rivalry(each.hypotheses, each.claims) for each in searches]
-    alone = _fit(labelled(inputs), hidden=32, members=4, decay=0.15)
-    first = Verifier(alone, _fit_merit(searches, inputs, rivalries), {})
-    among = [first.with_standings(x, rivalry) for x, rivalry in zip(inputs, rivalries, strict=True)]
-    return first._replace(among_rivals=_fit(labelled(among), hidden=24, members=6, decay=0.25))
+_EYE = ((2, 32), (4, 40), (3, 48))  # each convolution's size and channels
+_OBJECTIONS, _CONTEXT = 32, 8
 
 
-def _fit_merit(searches: Sequence[Finalists], inputs: Sequence[Array], rivalries: Sequence[Rivalry]) -> Arrays:
-    """A weighted sum of the cues that tends to be larger for a right pose than for its twins."""
-    leads = []
-    for each, x, rivalry in zip(searches, inputs, rivalries, strict=True):
-        right, twin = np.nonzero(rivalry.twins & each.right[:, None] & (each.wrong | each.twin))
-        leads.append(x[right] - x[twin])
-    deviation = np.vstack(inputs).std(axis=0)
-    scaled = np.vstack(leads) / deviation
-    model = LogisticRegression(C=0.3, fit_intercept=False, max_iter=1000)
-    model.fit(np.vstack([scaled, -scaled]), np.repeat([1, 0], len(scaled)))
-    return {"weights0": (model.coef_ / deviation).T.astype(np.float32), "biases0": np.zeros(1, np.float32)}
+class Perceptron(nn.Sequential):
+    def __init__(self, *widths: int, standardised: bool = False) -> None:
+        layers = [layer for sizes in pairwise(widths) for layer in (nn.Linear(*sizes), nn.ReLU())][:-1]
+        super().__init__(*[nn.BatchNorm1d(widths[0], momentum=0.02)] * standardised, *layers)
+
+    def weights(self) -> dict[str, Tensor]:
+        weights = {}
+        for number, layer in enumerate(layer for layer in self if isinstance(layer, nn.Linear)):
+            weights |= {f"weights{number}": layer.weight.T, f"biases{number}": layer.bias}
+        if isinstance(self[0], nn.BatchNorm1d):
+            scale, shift = _affine(self[0])
+            first = weights["weights0"]
+            weights |= {"weights0": scale[:, None] * first, "biases0": weights["biases0"] + shift @ first}
+        return weights
 
 
-def _fit(examples: Examples, hidden: int, members: int, decay: float) -> Arrays:
-    """Several networks of one hidden layer, joined into one that gives their mean log odds."""
-    mean, deviation = examples.inputs.mean(axis=0), examples.inputs.std(axis=0) + 1e-6
-    standard = ((examples.inputs - mean) / deviation).astype(np.float32)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        networks = [
-            MLPClassifier(
-                (hidden,), alpha=decay, batch_size=512, learning_rate_init=0.002, max_iter=40, random_state=seed
-            ).fit(standard, examples.right)
-            for seed in range(members)
-        ]
-    first = np.hstack([network.coefs_[0] for network in networks]) / deviation[:, None]
-    weights = {
-        "weights0": first,
-        "biases0": np.concatenate([network.intercepts_[0] for network in networks]) - mean @ first,
-        "weights1": np.vstack([network.coefs_[1] for network in networks]) / members,
-        "biases1": np.mean([network.intercepts_[1] for network in networks], axis=0),
-    }
-    return {name: array.astype(np.float32) for name, array in weights.items()}
+class Eye(nn.Sequential):
+    def __init__(self) -> None:
+        layers, before = [], CHANNELS
+        for size, channels in _EYE:
+            convolution = nn.Conv2d(before, channels, size, 2 - size % 2, (size - 1) // 2, bias=False)
+            layers += [convolution, nn.BatchNorm2d(channels, momentum=0.02), nn.ReLU(inplace=True)]
+            before = channels
+        super().__init__(*layers)
+        self.to(memory_format=torch.channels_last)
+
+    def weights(self) -> dict[str, Tensor]:
+        weights, layers = {}, list(self)
+        for number, (convolution, norm) in enumerate(zip(layers[::3], layers[1::3], strict=True)):
+            scale, weights[f"biases{number}"] = _affine(norm)
+            weights[f"weights{number}"] = convolution.weight.permute(2, 3, 1, 0) * scale / (1 if number else FULL)
+        return weights
+
+
+class Judge(nn.ModuleDict):
+    def __init__(self) -> None:
+        super().__init__()
+        self["eye"], self["traits"] = Eye(), Perceptron(CUES + 2 * _EYE[-1][1], 80, TRAITS, standardised=True)
+        self["alone"], self["context"] = Perceptron(TRAITS, 1), Perceptron(TRAITS, _CONTEXT)
+        self["own"], self["rival"] = Perceptron(TRAITS, _OBJECTIONS), Perceptron(TRAITS, _OBJECTIONS)
+        self["pair"] = Perceptron(RELATIONS, _OBJECTIONS)
+        self["verdict"] = Perceptron(TRAITS + _OBJECTIONS + _CONTEXT + 2, 48, 1)
+
+    def forward(self, inputs: Tensor, maps: Tensor, pairs: Tensor) -> Tensor:
+        """(2, poses): the log odds alone and among rivals."""
+        seen = self["eye"](maps.permute(0, 3, 1, 2).float().div_(FULL))
+        traits = self["traits"](torch.hstack([inputs, seen.mean((2, 3)), seen.amax((2, 3))]))
+        networks = {name: network.weights() for name, network in self.items() if name not in ("eye", "traits")}
+        return torch.stack(among_rivals(networks, traits, pairs, torch))
+
+
+def as_arrays(network: Perceptron | Eye) -> Arrays:
+    return {name: np.ascontiguousarray(tensor.detach().numpy()) for name, tensor in network.weights().items()}
+
+
+def _affine(norm: nn.BatchNorm1d | nn.BatchNorm2d) -> tuple[Tensor, Tensor]:
+    """The scale and shift that a trained normalisation comes to."""
+    scale = norm.weight / torch.sqrt(norm.running_var + norm.eps)
+    return scale, norm.bias - scale * norm.running_mean

@@ -1,17 +1,21 @@
 """Which hypotheses say the same thing, given each object's symmetries."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from objrec_ros.arrays import Array, Pose
 from objrec_ros.compiled import kernel
 from objrec_ros.fitting.evidence import Stage
-from objrec_ros.fitting.hypotheses import Hypotheses
+from objrec_ros.fitting.hypotheses import Hypotheses, pooled
+from objrec_ros.fitting.reversals import reversals
 from objrec_ros.library.known import KnownObject
 
 LEVER = 0.35  # diameters from the centre to a typical surface point: what a turn of one radian moves it by
-_PLACE = 0.08  # diameters
+_PLACE, _REVERSED_PLACE = 0.08, 0.3  # diameters
 
 
 class Duplicates:
@@ -21,6 +25,7 @@ class Duplicates:
         self._centres = np.array([symmetry["centre"] for symmetry in symmetries], float)
         turns = [symmetry["model_from_model"][:, :3, :3].reshape(-1, 9) for symmetry in symmetries]
         self._turns, self._starts = np.vstack(turns), np.cumsum([0, *map(len, turns)])
+        self._reversals = cache(lambda index: reversals(objects[index]))
 
     def distinct(self, ranked: Hypotheses, stage: Stage) -> Array:
         """The indices of the first hypotheses that differ from all before them, as many as the stage keeps.
@@ -39,6 +44,19 @@ class Duplicates:
             stage.keep_each,
             stage.keep_best,
         )
+
+    def with_reversals(self, ranked: Hypotheses, places: int) -> Hypotheses:
+        """The hypotheses, and the reversals of the best one in each of the first places."""
+        leaders, batches = ranked[: 8 * places], [ranked]
+        centres = leaders.frame_from_model[:, :3, 3]
+        near = cdist(centres, centres) < _REVERSED_PLACE * self.diameters[leaders.objects]
+        for h in np.flatnonzero(~np.tril(near & (leaders.objects[:, None] == leaders.objects), -1).any(axis=1))[
+            :places
+        ]:
+            turns = self._reversals(leaders.objects[h])
+            copies = leaders[np.full(len(turns), h)]
+            batches.append(replace(copies, frame_from_model=copies.frame_from_model @ turns))
+        return pooled(batches)
 
     def apart(self, hypotheses: Hypotheses) -> Array:
         """(n, n): how far each pose is from the nearest twin of each other, in diameters; infinite between objects."""

@@ -19,6 +19,7 @@ class Stage:
     steps: int
     keep_each: int  # hypotheses that each object keeps in any case
     keep_best: int  # and the best of all objects that are kept besides
+    reversed_places: int = 0  # the best places at which the object is first tried other ways round, too
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,8 @@ def refine(
 ) -> Hypotheses:
     """Improve the poses stage by stage, dropping the worse and the repeated ones."""
     for stage in stages:
+        if stage.reversed_places:
+            hypotheses = duplicates.with_reversals(hypotheses, stage.reversed_places)
         hypotheses, fit = descend(hypotheses, evidence, stage, duplicates.diameters)
         order = np.argsort(-fit.agreement, kind="stable")
         ranked = hypotheses[order[fit.agreement[order] > 0]]

@@ -49,6 +49,7 @@ class Track:
     belief: float  # log odds, smoothed over frames
     information: Array
     scale: float
+    loose: bool
     id: int = -1  # until it is admitted
     doubt: float = 0.0  # by how much less the searches believe it, which see its rivals too
     trust: float = 0.0
@@ -71,8 +72,9 @@ def reviewed(track: Track, review: Review) -> Track:
 
 
 def newcomers(fits: Fits, sight: Sight) -> list[Track]:
-    poses, beliefs = sight.target_from_frame @ fits.hypotheses.frame_from_model, _log_odds(fits.scores)
-    rows = zip(fits.hypotheses.objects.tolist(), poses, beliefs, fits.information, fits.hypotheses.scales, strict=True)
+    found = fits.hypotheses
+    poses, beliefs = sight.target_from_frame @ found.frame_from_model, _log_odds(fits.scores)
+    rows = zip(found.objects.tolist(), poses, beliefs, fits.information, found.scales, found.loose, strict=True)
     return [Track(index, pose, sight.stamp_ns, *rest) for index, pose, *rest in rows]
 
 
@@ -274,9 +276,8 @@ def _poses(tracks: Sequence[Track]) -> Pose:
 
 def _hypotheses(tracks: Sequence[Track], target_from_model: Pose, sight: Sight) -> Hypotheses:
     objects = np.array([track.index for track in tracks], np.int64)
-    return Hypotheses(
-        objects, inverse(sight.target_from_frame) @ target_from_model, np.array([track.scale for track in tracks])
-    )
+    scales, loose = np.array([track.scale for track in tracks]), np.array([track.loose for track in tracks], bool)
+    return Hypotheses(objects, inverse(sight.target_from_frame) @ target_from_model, scales, loose)
 
 
 def _log_odds(scores: Any) -> Array:

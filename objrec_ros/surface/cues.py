@@ -1,15 +1,27 @@
 """What tells a right pose from a wrong one: the model is rendered, and compared with the readings cell by cell."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from objrec_ros.arrays import Array, Pose
 from objrec_ros.compiled import kernel, lean_kernel
-from objrec_ros.geometry.zbuffer import project_vertices, rasterise
-from objrec_ros.surface.grid import Grid, fit_normals
+from objrec_ros.surface.grid import Grid
 from objrec_ros.surface.icp import tolerance
+from objrec_ros.surface.maps import draw_maps
 from objrec_ros.surface.regions import Regions
+from objrec_ros.surface.support import is_seen_behind, nearest_support, rest
+from objrec_ros.surface.window import (
+    BEHIND,
+    IN_FRONT,
+    MARGIN,
+    MATCH,
+    NOTHING,
+    SIDES,
+    UNKNOWN,
+    Body,
+    Window,
+    claimed_cells,
+    render_window,
+)
 
 # Shares of the rendered model: where the readings match, are missing or out of view, lie in front or lie behind.
 MATCHED, UNREAD, OUT_OF_VIEW, COVERED, BARELY_COVERED, SEEN_THROUGH, BARELY_SEEN_THROUGH, RIM_SEEN_THROUGH = range(8)
@@ -21,40 +33,19 @@ STEP_DOWN, STEP_UP, GAP, CONTACT, CREASE, RUNS_ON = range(14, 20)
 COVERED_AT_EDGE, DRIFTS_IN_FRONT, DRIFTS_BEHIND = range(20, 23)
 # How much shape was matched, and how well the details agree.
 NORMAL_SPREAD, NORMAL_VOLUME, RELIEF, RELIEF_MATCH, RELIEF_UNEXPLAINED = range(23, 28)
-# The plane around the object, and the sizes that say what to expect.
+# The plane under the object, and the sizes that say what to expect.
 HAS_PLANE, SUNK, AFLOAT, READINGS, TOLERANCE, NOISE, CELL = range(28, 35)
 # Where the sensed edge lies from the model's, in cells; residuals that noise does not explain; the matched part's size.
 EDGE_OFFSET, EDGE_SCATTER, EDGE_FOUND, NEAR_COVARIANCE, FAR_COVARIANCE, MATCHED_AREA, MATCHED_WIDTH = range(35, 42)
-CUES = 42
-
-_WINDOW = 48  # cells across the rendered model, at most
-_MARGIN = 4
-_NOTHING, _MATCH, _UNKNOWN, _IN_FRONT, _BEHIND = range(5)
-_SIDES = ((0, 1), (0, -1), (1, 0), (-1, 0))
-
-
-class Window(NamedTuple):
-    """The model and the readings on the same cells."""
-
-    model: Array
-    model_normals: Array
-    depth: Array
-    normals: Array
-    labels: Array
-    cells: Array  # the number of each in the grid; -1 out of view
-    fx: float
-    fy: float
-    cx: float
-    cy: float
-    step: int
+# Whether the plane was seen around the object, and how far from stable the object is on it.
+PLANE_AROUND, TIP = range(42, 44)
+CUES = 44
 
 
 @kernel
-def measure_cues(
-    grid: Grid, regions: Regions, vertices: Array, triangles: Array, diameter: float, pose: Pose, cues: Array
-) -> Array:
-    """Fill the zeroed `cues` of one pose in the camera's frame, and return the grid's cells that it explains."""
-    window = _render(grid, regions.labels, vertices, triangles, pose)
+def measure_cues(grid: Grid, regions: Regions, body: Body, pose: Pose, cues: Array, maps: Array) -> Array:
+    """Fill the zeroed `cues` and `maps` of one pose in the camera's frame, and return the cells that it explains."""
+    window, diameter = render_window(grid, regions.labels, body.vertices, body.triangles, pose), body.diameter
     z = max(pose[2, 3], 0.5 * diameter)
     close, cell = tolerance(grid, z, diameter), z / window.fx
     states, residuals = _compare(window, close, regions.sizes, cues)
@@ -62,42 +53,16 @@ def measure_cues(
     _measure_match(states, residuals, cell / diameter, cues)
     plane = _follow_outlines(window, states, close, cell, len(regions.planes), cues)
     _compare_relief(window, states, cues)
-    if plane >= 0 and not _is_seen_behind(window, states, regions.planes[plane], close):
-        lowest = _lowest_height(vertices, pose, regions.planes[plane])
+    cues[PLANE_AROUND] = plane >= 0 and not is_seen_behind(window, states, regions.planes[plane], close)
+    if not cues[PLANE_AROUND]:
+        plane = nearest_support(window, states, regions.planes, body, pose, close)
+    if plane >= 0:
+        lowest, cues[TIP] = rest(body, pose, regions.planes[plane])
         cues[HAS_PLANE], cues[SUNK], cues[AFLOAT] = 1, max(0.0, -lowest / close), max(0.0, lowest / close)
+    draw_maps(window, states, residuals, diameter, close + 1.5 * cell, len(regions.sizes), maps)
     cues[READINGS] *= (window.step / grid.stride) ** 2
     cues[TOLERANCE], cues[NOISE], cues[CELL] = close / diameter, grid.noise * z * z / close, cell / diameter
-    return _claimed(window, states, grid.depth.shape[1], grid.depth.size)
-
-
-@kernel
-def _render(grid: Grid, labels: Array, vertices: Array, triangles: Array, pose: Pose) -> Window:
-    height, width = grid.depth.shape
-    projected = project_vertices(vertices, pose, grid.fx, grid.fy, grid.cx, grid.cy)
-    left, right, top, bottom = 2.0 * width, -1.0 * width, 2.0 * height, -1.0 * height
-    for k in range(len(vertices)):
-        u, v = min(max(projected[0, k], -width), 2 * width), min(max(projected[1, k], -height), 2 * height)
-        left, right, top, bottom = min(left, u), max(right, u), min(top, v), max(bottom, v)
-    step = max(grid.stride, int(np.ceil(np.sqrt((right - left) * (bottom - top)) / _WINDOW)))
-    u0, v0 = (int(np.floor(left / step)) - _MARGIN) * step, (int(np.floor(top / step)) - _MARGIN) * step
-    rows, columns = int((bottom - v0) / step) + _MARGIN + 2, int((right - u0) / step) + _MARGIN + 2
-    for k in range(len(vertices)):
-        projected[0, k], projected[1, k] = (projected[0, k] - u0) / step, (projected[1, k] - v0) / step
-    model = rasterise(projected, triangles, rows, columns)
-    # A model that reaches far out of view is cut, so that every step from a model cell stays in the window.
-    model[:_MARGIN], model[-_MARGIN:], model[:, :_MARGIN], model[:, -_MARGIN:] = 0, 0, 0, 0
-    depth, own_labels = np.zeros((rows, columns), np.float32), np.zeros((rows, columns), np.int32)
-    cells = np.full((rows, columns), -1, np.int32)
-    for j in range(rows):
-        for i in range(columns):
-            row, column = v0 + j * step, u0 + i * step
-            if 0 <= row < height and 0 <= column < width:
-                depth[j, i], own_labels[j, i] = grid.depth[row, column], labels[row, column]
-                cells[j, i] = row * width + column
-    fx, fy, cx, cy = grid.fx / step, grid.fy / step, (grid.cx - u0) / step, (grid.cy - v0) / step
-    one = np.int64(min(step, 1))
-    model_normals, normals = fit_normals(model, fx, fy, cx, cy, one), fit_normals(depth, fx, fy, cx, cy, one)
-    return Window(model, model_normals, depth, normals, own_labels, cells, fx, fy, cx, cy, step)
+    return claimed_cells(window, states, grid.depth.shape[1], grid.depth.size)
 
 
 @lean_kernel
@@ -117,24 +82,24 @@ def _compare(window: Window, close: float, sizes: Array, cues: Array) -> tuple[A
                 continue
             total += 1
             if depth[v, u] == 0:
-                states[v, u] = _UNKNOWN
+                states[v, u] = UNKNOWN
                 cues[UNREAD if window.cells[v, u] >= 0 else OUT_OF_VIEW] += 1
                 continue
             x, y = (u - window.cx) / window.fx, (v - window.cy) / window.fy
             facing = max(-(x * normals[v, u, 0] + y * normals[v, u, 1] + normals[v, u, 2]), 0.4)
             behind = residuals[v, u] = (depth[v, u] - model[v, u]) * facing / close
             if behind < -1:
-                states[v, u] = _IN_FRONT
+                states[v, u] = IN_FRONT
                 cues[BARELY_COVERED if behind > -2.5 else COVERED] += 1
             elif behind > 1:
                 # At the model's own edges, one cell's error in the outline looks like free space.
                 rim = False
-                for j, i in _SIDES:
+                for j, i in SIDES:
                     rim |= model[v + j, u + i] == 0 or model[v + j, u + i] > depth[v, u] - close
-                states[v, u] = _UNKNOWN if rim else _BEHIND
+                states[v, u] = UNKNOWN if rim else BEHIND
                 cues[RIM_SEEN_THROUGH if rim else BARELY_SEEN_THROUGH if behind < 2.5 else SEEN_THROUGH] += 1
             else:
-                states[v, u], alike = _MATCH, _dot(normals, v, u, window.normals, v, u)
+                states[v, u], alike = MATCH, _dot(normals, v, u, window.normals, v, u)
                 cues[MATCHED] += 1
                 cues[TIGHT] += abs(behind) < 0.35
                 cues[SQUARED_RESIDUAL] += behind * behind
@@ -165,22 +130,22 @@ def _follow_outlines(window: Window, states: Array, close: float, cell: float, p
     """The cues of the model's outline and the matched part's; returns the plane most seen around it, or -1."""
     depth, length, around = window.depth, 1e-9, np.zeros(planes + 1, np.int32)
     edge = close + 1.5 * cell
-    for v in range(_MARGIN, states.shape[0] - _MARGIN):
-        for u in range(_MARGIN, states.shape[1] - _MARGIN):
-            if states[v, u] == _NOTHING:
+    for v in range(MARGIN, states.shape[0] - MARGIN):
+        for u in range(MARGIN, states.shape[1] - MARGIN):
+            if states[v, u] == NOTHING:
                 continue
-            for j, i in _SIDES:
+            for j, i in SIDES:
                 beside = states[v + j, u + i]
-                if beside == _NOTHING:
+                if beside == NOTHING:
                     length += 1
-                    row, column = (v, u) if states[v - j, u - i] != _MATCH else (v - j, u - i)
-                    if states[row, column] == _MATCH and states[v + 3 * j, u + 3 * i] == _NOTHING:
+                    row, column = (v, u) if states[v - j, u - i] != MATCH else (v - j, u - i)
+                    if states[row, column] == MATCH and states[v + 3 * j, u + 3 * i] == NOTHING:
                         kind = _beyond(window, row, column, v, u, j, i, close, cell)
                         cues[kind] += 1
                         if window.labels[v + 3 * j, u + 3 * i] < 0 and kind != STEP_UP:
                             around[-window.labels[v + 3 * j, u + 3 * i]] += 3 if kind == CONTACT else 1
-                elif states[v, u] == _MATCH and beside >= _IN_FRONT and states[v + 2 * j, u + 2 * i] == beside:
-                    if beside == _BEHIND:
+                elif states[v, u] == MATCH and beside >= IN_FRONT and states[v + 2 * j, u + 2 * i] == beside:
+                    if beside == BEHIND:
                         cues[DRIFTS_BEHIND] += 1
                     else:
                         stepped = max(
@@ -214,38 +179,16 @@ def _beyond(window: Window, row: int, column: int, v: int, u: int, j: int, i: in
 
 
 @lean_kernel
-def _lowest_height(vertices: Array, pose: Pose, plane: Array) -> float:
-    a, b, c, lowest = plane[0], plane[1], plane[2], np.inf
-    x, y = a * pose[0, 0] + b * pose[1, 0] + c * pose[2, 0], a * pose[0, 1] + b * pose[1, 1] + c * pose[2, 1]
-    z = a * pose[0, 2] + b * pose[1, 2] + c * pose[2, 2]
-    for k in range(len(vertices)):
-        lowest = min(lowest, x * vertices[k, 0] + y * vertices[k, 1] + z * vertices[k, 2])
-    return lowest + a * pose[0, 3] + b * pose[1, 3] + c * pose[2, 3] + plane[3]
-
-
-@lean_kernel
-def _is_seen_behind(window: Window, states: Array, plane: Array, close: float) -> bool:
-    """Readings behind a plane show that it ends before the object, as the near wall of a bin does."""
-    matched, behind = 0, 0
-    for v in range(states.shape[0]):
-        for u in range(states.shape[1]):
-            if states[v, u] == _MATCH:
-                ray = plane[0] * (u - window.cx) / window.fx + plane[1] * (v - window.cy) / window.fy + plane[2]
-                matched, behind = matched + 1, behind + (ray * window.depth[v, u] + plane[3] < -2 * close)
-    return behind > 0.2 * matched
-
-
-@lean_kernel
 def _compare_edges(window: Window, jump: float, cues: Array) -> None:
     """A sensor fattens or erodes an outline evenly, while another shape's outline wanders to both sides."""
     model, depth = window.model, window.depth
     edges, found, total, squares = 1e-9, 1e-9, 0.0, 0.0
-    for v in range(_MARGIN, model.shape[0] - _MARGIN):
-        for u in range(_MARGIN, model.shape[1] - _MARGIN):
+    for v in range(MARGIN, model.shape[0] - MARGIN):
+        for u in range(MARGIN, model.shape[1] - MARGIN):
             z = model[v, u]
             if z == 0:
                 continue
-            for j, i in _SIDES:
+            for j, i in SIDES:
                 if 0 < model[v + j, u + i] < z + 2 * jump:
                     continue
                 edges += 1
@@ -266,18 +209,18 @@ def _compare_edges(window: Window, jump: float, cues: Array) -> None:
 @lean_kernel
 def _measure_match(states: Array, residuals: Array, cell: float, cues: Array) -> None:
     """`cell` is in diameters."""
-    for cue, lag in ((NEAR_COVARIANCE, 2), (FAR_COVARIANCE, _MARGIN)):
+    for cue, lag in ((NEAR_COVARIANCE, 2), (FAR_COVARIANCE, MARGIN)):
         pairs = 1e-9
-        for v in range(_MARGIN, states.shape[0] - _MARGIN):
-            for u in range(_MARGIN, states.shape[1] - _MARGIN):
+        for v in range(MARGIN, states.shape[0] - MARGIN):
+            for u in range(MARGIN, states.shape[1] - MARGIN):
                 for j, i in ((v + lag, u + 0), (v + 0, u + lag)):
-                    both = (states[v, u] == _MATCH) & (states[j, i] == _MATCH)
+                    both = (states[v, u] == MATCH) & (states[j, i] == MATCH)
                     pairs, cues[cue] = pairs + both, cues[cue] + both * residuals[v, u] * residuals[j, i]
         cues[cue] /= pairs
     count, x, y, squares = 1e-9, 0.0, 0.0, 0.0
     for v in range(states.shape[0]):
         for u in range(states.shape[1]):
-            if states[v, u] == _MATCH:
+            if states[v, u] == MATCH:
                 count, x, y, squares = count + 1, x + u, y + v, squares + u * u + v * v
     cues[MATCHED_AREA] = count * cell**2
     cues[MATCHED_WIDTH] = 4 * (squares / count - (x / count) ** 2 - (y / count) ** 2) * cell**2
@@ -287,10 +230,10 @@ def _measure_match(states: Array, residuals: Array, cell: float, cues: Array) ->
 def _compare_relief(window: Window, states: Array, cues: Array) -> None:
     """Correlate how the normals change over three cells, in the model and in the readings."""
     modelled, sensed, shared, count = 1e-9, 1e-9, 0.0, 1e-9
-    for v in range(_MARGIN, states.shape[0] - _MARGIN):
-        for u in range(_MARGIN, states.shape[1] - _MARGIN):
+    for v in range(MARGIN, states.shape[0] - MARGIN):
+        for u in range(MARGIN, states.shape[1] - MARGIN):
             for j, i in ((v + 3, u), (v, u + 3)):
-                if states[v, u] == _MATCH and states[j, i] == _MATCH:
+                if states[v, u] == MATCH and states[j, i] == MATCH:
                     count += 1
                     for axis in range(3):
                         ours = window.model_normals[j, i, axis] - window.model_normals[v, u, axis]
@@ -302,16 +245,3 @@ def _compare_relief(window: Window, states: Array, cues: Array) -> None:
                         )
     cues[RELIEF], cues[RELIEF_MATCH] = modelled / count, shared / np.sqrt(modelled * sensed)
     cues[RELIEF_UNEXPLAINED] = max(0.0, sensed + modelled - 2 * shared) / count
-
-
-@kernel
-def _claimed(window: Window, states: Array, width: int, size: int) -> Array:
-    claimed, count = np.empty(states.size * window.step**2, np.int32), 0
-    for v in range(states.shape[0]):
-        for u in range(states.shape[1]):
-            if states[v, u] == _MATCH and window.labels[v, u] > 0:
-                for j in range(window.step):
-                    for i in range(window.step):
-                        claimed[count] = min(window.cells[v, u] + j * width + i, size - 1)
-                        count += 1
-    return claimed[:count]

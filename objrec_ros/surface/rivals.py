@@ -1,57 +1,60 @@
-"""How each pose compares with the others that explain the same readings.
+"""How each pose compares with the others that explain the same readings, and with the rest of the frame.
 
 Sensors and meshes differ in how well even a right pose fits, but a right pose stands out from its rivals anywhere.
 """
 
 from collections.abc import Sequence
+from types import ModuleType
 
 import numpy as np
-from scipy.special import expit
 
-from objrec_ros.arrays import Array
+from objrec_ros.arrays import Array, Arrays
 from objrec_ros.compiled import kernel
 from objrec_ros.fitting.hypotheses import Hypotheses
 from objrec_ros.geometry.poses import angle_between
+from objrec_ros.surface.network import forward
 
-_RIVAL, _IN_PLACE = 0.3, 0.75  # shares of a pose's cells that another explains too
+# What pose j is to pose i: the share of i's cells that j explains, and the reverse; whether j is of the same object,
+# is that turned about in the same place, or is nearly the same pose; how much more it explains; whether it is another.
+SHARE, SHARE_OF_OTHER, SAME_OBJECT, TWIN, REPEAT, LARGER, OTHER = range(7)
+RELATIONS = 7
+_RIVAL, _IN_PLACE = 0.2, 0.75  # shares of a pose's cells that another explains too
 _TURNED = 0.4  # radians
 
 
 class Rivalry:
-    """A twin is the same object turned about in the same place; any other pose on the same cells is a rival."""
-
     def __init__(self, hypotheses: Hypotheses, claims: Sequence[Array]) -> None:
         sizes = np.array([len(claim) for claim in claims])
         self._explained = np.log(sizes + 1.0)
         self._shares = _shares(np.concatenate(claims), np.concatenate([[0], np.cumsum(sizes)]))
         poses, objects = hypotheses.frame_from_model, hypotheses.objects
         self._same = objects[:, None] == objects
-        in_place = self._same & (np.minimum(self._shares, self._shares.T) > _IN_PLACE)
-        self.twins = in_place & (angle_between(poses[:, None], poses) > _TURNED)
-        self._others = ~in_place & (self._shares > _RIVAL)
+        self.twins = self._in_place() & (angle_between(poses[:, None], poses) > _TURNED)
 
-    def standings(self, odds: Array, fit: Array) -> Array:
-        """Each pose's lead over its best twin and over its best rival, or zeros; `fit` has more columns to compare."""
-        # Of two likely poses, the one that leaves less unexplained is the better account.
-        strength, rows, columns = odds + 4 * self._explained, np.arange(len(odds)), []
-        for rivals in (self.twins, self._others):
-            best = np.argmax(np.where(rivals, strength, -np.inf), axis=1)
-            leads = np.clip(odds - odds[best], -8, 8), np.clip(self._explained - self._explained[best], -1, 1)
-            shared = self._shares[rows, best], self._shares[best, rows]
-            found = np.column_stack([np.ones(len(odds)), *leads, *shared, fit - fit[best]])
-            columns.append(found * rivals.any(axis=1, keepdims=True))
-        return np.hstack(columns)
+    def pairs(self, chosen: Array) -> Array:
+        """(chosen, chosen, RELATIONS)"""
+        larger, other = np.clip(self._explained - self._explained[:, None], -1.5, 1.5), 1 - np.eye(len(self._same))
+        relations = self._shares, self._shares.T, self._same, self.twins, self._in_place() & ~self.twins, larger, other
+        return np.dstack(relations)[np.ix_(chosen, chosen)].astype(np.float32)
 
-    def context(self, odds: Array, fit: Array) -> Array:
-        """Whether the frame holds many of this object, how sure its other objects are, and how each pose's fit
-        differs from theirs, which shows what this sensor can do."""
-        apart = np.maximum(self._shares, self._shares.T) < _RIVAL
-        np.fill_diagonal(apart, False)
-        best_in_place = odds >= np.where(apart, -np.inf, odds).max(axis=1)
-        weights = apart * (best_in_place * expit(odds - 1.5) ** 2)
-        total = weights.sum(axis=1, keepdims=True)
-        alike = np.clip(np.sum(weights * self._same, axis=1, keepdims=True) - 1, 0, 2)
-        return np.hstack([alike, total / (total + 1), (total * fit - weights @ fit) / (total + 1)])
+    def _in_place(self) -> Array:
+        return self._same & (np.minimum(self._shares, self._shares.T) > _IN_PLACE)
+
+
+def among_rivals(networks: dict[str, Arrays], traits: Array, pairs: Array, xp: ModuleType = np) -> tuple[Array, Array]:
+    """Each pose's log odds by itself, and beside the others. Training passes PyTorch as `xp`."""
+    traits = traits.clip(0, None)
+    alone = forward(networks["alone"], traits)[:, 0]
+    overlapping = xp.maximum(pairs[..., SHARE], pairs[..., SHARE_OF_OTHER]) > _RIVAL
+    rivals = pairs[..., OTHER] * overlapping
+    objections = forward(networks["own"], traits)[:, None] + forward(networks["rival"], traits)
+    strongest = xp.amax((objections + forward(networks["pair"], pairs)) * rivals[..., None], 1)
+    # The frame's sure objects show how well this sensor lets a right pose fit, and whether many are of one kind.
+    sure = (0.5 + 0.5 * xp.tanh(alone / 2 - 0.75)) ** 2 * (xp.amax(rivals * (alone - alone[:, None]), 1) <= 0)
+    weights = (pairs[..., OTHER] - rivals) * sure
+    total, alike = weights.sum(1)[:, None], (weights * pairs[..., SAME_OBJECT]).sum(1)[:, None]
+    context = weights @ forward(networks["context"], traits) / (total + 1), total / (total + 1), (alike - 1).clip(0, 2)
+    return alone, alone + forward(networks["verdict"], xp.hstack([traits, strongest, *context]))[:, 0]
 
 
 @kernel

@@ -1,50 +1,63 @@
-"""Two small networks that judge poses: a rough one between the stages of refinement, and one for the final score."""
-
-from typing import NamedTuple
+"""The networks that judge poses: a rough one between the stages of refinement, and those that give the score."""
 
 import numpy as np
 from scipy.special import expit
 
 from objrec_ros.arrays import Array, Arrays
+from objrec_ros.compiled import in_slices
 from objrec_ros.surface import cues as cue
 from objrec_ros.surface.icp import TOLERANCE, UNRESOLVED
-from objrec_ros.surface.network import forward, shipped
-from objrec_ros.surface.rivals import Rivalry
+from objrec_ros.surface.network import Networks, convolved, forward, shipped
+from objrec_ros.surface.rivals import Rivalry, among_rivals
 
-_COMPARED = [cue.MATCHED, cue.SQUARED_RESIDUAL, cue.NORMAL_ERROR, cue.RELIEF_MATCH, cue.RUNS_ON, cue.EDGE_FOUND]
-_QUALITY = [cue.TIGHT, cue.NEAR_COVARIANCE, cue.FAR_COVARIANCE, cue.RELIEF_UNEXPLAINED, cue.EDGE_SCATTER, cue.RUNS_ON]
+TRAITS = 40
+_LEAST_PLAUSIBLE = -4.0  # log odds from the cues alone, below which a pose gets no closer look
 _SIGNED = [cue.RELIEF_MATCH, cue.EDGE_OFFSET]
 
 
 def promise(tallies: Array) -> Array:
     """From 0 to 1: how likely each pose is to refine into a right one."""
-    return expit(forward(shipped("ranker"), tallies)[:, 0].astype(float)) * (tallies[:, TOLERANCE] < UNRESOLVED)
+    odds = forward(shipped().ranker, tallies.astype(np.float32))[:, 0].astype(float)
+    return expit(odds) * (tallies[:, TOLERANCE] < UNRESOLVED)
 
 
-class Verifier(NamedTuple):
-    alone: Arrays  # log odds from a pose's own cues
-    merit: Arrays  # orders the twins of one place
-    among_rivals: Arrays  # log odds from the cues and the standings
+def first_looks(networks: Networks, cues: Array, maps: Array) -> tuple[Array, Array]:
+    """Each pose by itself: the screen's log odds, and the (poses, judges, TRAITS) that the judges see in it."""
+    odds, traits = screened(networks.screen, cues), np.zeros((len(cues), len(networks.judges), TRAITS), np.float32)
+    chosen = plausible(odds)
 
-    @classmethod
-    def load(cls) -> "Verifier":
-        return cls(*map(shipped, cls._fields))
+    def look(part: slice) -> None:
+        inputs, images = network_inputs(cues[chosen[part]]), maps[chosen[part]].astype(np.float32)
+        for number, judge in enumerate(networks.judges):
+            seen = convolved(judge["eye"], images)
+            pooled = seen.mean(axis=(1, 2)), seen.max(axis=(1, 2))
+            traits[chosen[part], number] = forward(judge["traits"], np.hstack([inputs, *pooled]))
 
-    def log_odds(self, cues: Array, rivalry: Rivalry) -> Array:
-        inputs = network_inputs(cues)
-        odds = forward(self.among_rivals, self.with_standings(inputs, rivalry))[:, 0].astype(float)
-        # A pose that matches next to nothing lies outside what the networks have seen.
-        odds = np.where(cues[:, cue.READINGS] * cues[:, cue.MATCHED] >= 2, odds, np.minimum(odds, -10))
-        # Twins that are all believed differ in small features alone, which their merit is made to tell.
-        believed = (rivalry.twins & (odds > 0) & (odds[:, None] > 0)) | np.eye(len(odds), dtype=bool)
-        merit = forward(self.merit, inputs)[:, 0]
-        shortfall = np.where(believed, merit, -np.inf).max(axis=1) - merit
-        return np.where(believed, odds, -np.inf).max(axis=1) - shortfall
+    if len(chosen):
+        in_slices(look, len(chosen), 4)
+    return odds, traits
 
-    def with_standings(self, inputs: Array, rivalry: Rivalry) -> Array:
-        odds, merit = forward(self.alone, inputs)[:, 0], forward(self.merit, inputs)
-        standings = rivalry.standings(odds, np.hstack([merit, inputs[:, _COMPARED]]))
-        return np.column_stack([inputs, odds, standings, rivalry.context(odds, inputs[:, _QUALITY])])
+
+def log_odds(networks: Networks, odds: Array, traits: Array, rivalry: Rivalry) -> Array:
+    """That each pose is right, from the first looks at them all. Judges differ most on what training did not show."""
+    odds, chosen = odds.copy(), plausible(odds)
+    if len(chosen):
+        pairs = rivalry.pairs(chosen)
+        verdicts = [among_rivals(judge, traits[chosen, k], pairs)[1] for k, judge in enumerate(networks.judges)]
+        odds[chosen] = np.mean(verdicts, axis=0)
+    return odds
+
+
+def screened(screen: Arrays, cues: Array) -> Array:
+    """Log odds from the cues alone."""
+    odds = forward(screen, network_inputs(cues))[:, 0].astype(float)
+    # A pose that matches next to nothing lies outside what the networks have seen.
+    return np.where(cues[:, cue.READINGS] * cues[:, cue.MATCHED] >= 2, odds, np.minimum(odds, -10))
+
+
+def plausible(odds: Array) -> Array:
+    """The indices of the poses that are worth a closer look, by the screen's odds."""
+    return np.flatnonzero(odds > _LEAST_PLAUSIBLE)
 
 
 def network_inputs(cues: Array) -> Array:
@@ -60,4 +73,4 @@ def network_inputs(cues: Array) -> Array:
         (cue.CELL, 0.01, 0.1),
     ):
         inputs[:, column] = np.log(np.clip(cues[:, column], low, high))
-    return inputs
+    return inputs.astype(np.float32)

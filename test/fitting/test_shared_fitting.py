@@ -8,6 +8,7 @@ from objrec_ros.fitting.refine import descend
 from objrec_ros.fitting.select import select
 from objrec_ros.geometry.poses import make_pose, transform, unit
 from objrec_ros.library.known import KnownObject
+from objrec_ros.simulation.solids import box
 
 POINTS = np.random.default_rng(0).uniform(-0.05, 0.05, (40, 3))
 TRUTH = make_pose(Rotation.from_rotvec([0.3, -1, 2]).as_matrix(), (0.1, 0, 0.8))
@@ -42,9 +43,9 @@ def refined(*evidence):
     return found.frame_from_model[0]
 
 
-def known(symmetries):
-    parts = {"shape": {"diameter": 0.1}, "symmetry": {"centre": np.zeros(3), "model_from_model": np.array(symmetries)}}
-    return KnownObject("part", parts=parts)
+def known(symmetries, shape=None):
+    symmetry = {"centre": np.zeros(3), "model_from_model": np.array(symmetries)}
+    return KnownObject("part", parts={"shape": shape or {"diameter": 0.1}, "symmetry": symmetry})
 
 
 def test_kinds_of_evidence_fix_together_what_none_fixes_alone():
@@ -77,3 +78,15 @@ def test_the_better_pose_takes_shared_measurements_and_odds_add_up():
     assert np.allclose(scores, [0.953, 0.881], atol=1e-3)
     winners, _ = select(hypotheses, [Judged([1, 3, 2, -1], claims), Judged([4, 0, -3, 2], claims)], 0.5)
     assert winners.tolist() == [0, 3]
+
+
+def test_a_leading_pose_is_tried_the_other_ways_round_but_for_its_symmetries():
+    block, alone = box(0.1, 0.05, 0.045), [np.eye(4)]
+    shape = {"diameter": 0.12, "vertices": block.vertices - block.centre, "triangles": block.triangles}
+    objects = [known(symmetries, shape) for symmetries in (alone, [*alone, HALF_TURN])]
+    poses = np.array([TRUTH, TRUTH @ make_pose(translation=(0.01, 0, 0)), TRUTH, make_pose(translation=(0, 0, 2))])
+    tried = Duplicates(objects).with_reversals(Hypotheses(np.array([0, 0, 1, 0]), poses), 2)
+    assert np.array_equal(tried.frame_from_model[:4], poses)
+    assert tried.objects[4:].tolist() == [0] * 5 + [1] * 4
+    turns = Rotation.from_matrix(TRUTH[:3, :3].T @ tried.frame_from_model[4:9, :3, :3]).as_rotvec(degrees=True)
+    assert sorted(np.abs(turns).round(-1).tolist()) == [[0, 0, 180], [0, 180, 0], [90, 0, 0], [90, 0, 0], [180, 0, 0]]

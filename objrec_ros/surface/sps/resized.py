@@ -76,4 +76,5 @@ def shrunk(poses: Pose, scale: float) -> Pose:
 def _by_scale(hypotheses: Hypotheses) -> Iterator[tuple[float, Array, Hypotheses]]:
     for scale in np.unique(hypotheses.scales).tolist():
         chosen = np.flatnonzero(hypotheses.scales == scale)
-        yield scale, chosen, Hypotheses(hypotheses.objects[chosen], shrunk(hypotheses.frame_from_model[chosen], scale))
+        alike = hypotheses[chosen]
+        yield scale, chosen, Hypotheses(alike.objects, shrunk(alike.frame_from_model, scale), loose=alike.loose)
