@@ -1,7 +1,7 @@
 """The transformation recognition module (eq. 24-26) and the occlusion recognition module (eq. 27-29)."""
 
-import cv2
 import numpy as np
+from scipy import ndimage
 
 from objrec_ros.appearance.hierarchical.check import CELL_PLACES, LAYER
 from objrec_ros.arrays import Array
@@ -28,7 +28,7 @@ def occlusion(firing: Array, importance: Array) -> Array:
 
 
 def largest_part(hidden: Array, importance: Array) -> Array:
-    _, labels = cv2.connectedComponents(hidden.astype(np.uint8), connectivity=4)
+    labels, _ = ndimage.label(hidden)
     return labels == 1 + np.bincount(labels.ravel(), importance.ravel(), minlength=2)[1:].argmax()
 
 

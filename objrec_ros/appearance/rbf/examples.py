@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
+from scipy import ndimage
 
 from objrec_ros.appearance.generated import clutter, printed_matter, scenery
 from objrec_ros.appearance.pyramid import Pyramid, centre_of
@@ -127,7 +128,7 @@ def _without_backdrop(pixels: Array, inside: Array) -> Array:
     if not len(rim) or np.mean(np.abs(rim - np.median(rim)) < SAME_GREY) < 0.6:
         return inside
     backdrop = np.abs(pixels - np.median(rim)) < SAME_GREY
-    _, labels = cv2.connectedComponents((backdrop | (inside <= 0.5)).astype(np.uint8), connectivity=4)
+    labels, _ = ndimage.label(backdrop | (inside <= 0.5))  # OpenCV 4.5.5's own labelling crashes here
     mask = inside * (labels != labels[0, 0])
     # Eroded, since the outermost pixels are mixed with the backdrop and would leave a halo.
     return (
