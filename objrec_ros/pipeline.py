@@ -89,7 +89,8 @@ class PoseRecognizer:
     def _second_fits(self, seen: Observation, hypotheses: Hypotheses) -> Hypotheses:
         """Loose fits of the doubtful poses, to compete with the tight ones."""
         leaders, scores = select(hypotheses, [seen.evidence["depth"]], _HOPELESS)
-        if not len(doubtful := hypotheses[leaders[scores < _SURE][:_MOST_SECOND_FITS]]):
+        leaders = leaders[(scores < _SURE) & ~hypotheses.loose[leaders]]
+        if not len(doubtful := hypotheses[leaders[:_MOST_SECOND_FITS]]):
             return doubtful
         loose = replace(doubtful, loose=np.ones(len(doubtful), bool))
         return descend(loose, list(seen.evidence.values()), _SECOND_FIT, self.diameters)[0]

@@ -64,9 +64,12 @@ class Review(NamedTuple):
 
     gain: float  # of trust
     doubt: float
+    tight: bool = False  # it found the same pose without a loose fit
 
 
 def reviewed(track: Track, review: Review) -> Track:
+    if review.tight and track.loose:
+        track = replace(track, loose=False, agreement=0.0)
     trust = float(np.clip(track.trust + review.gain, 0, _MOST_TRUST))
     return replace(track, trust=trust, proven=trust >= _PROVEN or (track.proven and trust > 0), doubt=review.doubt)
 
@@ -139,10 +142,10 @@ class Follower:
             new = next((new for new in found if new.index == old.index and _distance(new, old) < near), None)
             if new and old.supported:
                 gain = new.belief - self._threshold + _FOUND_AGAIN
-                if self._apart(new, old) > _SAME_PLACE:
+                if (apart := self._apart(new, old)) > _SAME_PLACE:
                     # Searches waver between the two ways of a nearly symmetric object, so only the margin counts.
                     gain = float(np.clip(_lead(old, new, sight), _MOST_LOST, 0))
-                reviews[old.id] = Review(gain, max(old.belief - new.belief, 0.0))
+                reviews[old.id] = Review(gain, max(old.belief - new.belief, 0.0), apart < _SAME_POSE and not new.loose)
             elif not new and (old.supported or not old.proven):
                 reviews[old.id] = Review(_MISSED, old.doubt)
         return reviews

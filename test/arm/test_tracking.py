@@ -86,6 +86,20 @@ def test_a_track_is_scored_no_higher_than_the_search_scores_it(recognizer, still
         )
 
 
+def test_a_loose_track_turns_tight_once_a_search_finds_it_so(recognizer, still, monkeypatch):
+    fits = recognizer.poses.search(recognizer.poses.observe(still[0]))
+    loose = replace(fits, hypotheses=replace(fits.hypotheses, loose=np.ones(3, bool)))
+
+    def spread(*answers):
+        tracker, answer = Tracker(recognizer), iter(answers)
+        monkeypatch.setattr(recognizer.poses, "search", lambda seen: next(answer))
+        results = [tracker.update(at(still[:1], number), search=number % 2 == 0) for number in range(4)]
+        return np.array([np.trace(found.covariance[:3, :3]) for found in left_to_right(results[-1])])
+
+    assert spread(loose, fits) == pytest.approx(spread(fits, fits), rel=0.1)
+    assert (spread(loose, loose) > 1.2 * spread(fits, fits)).all()
+
+
 def searched_as(recognizer, still, monkeypatch, scores):
     """The ids in frames half a second apart. Each search gives all three objects the next score; 0 misses them."""
     fits, tracker = recognizer.poses.search(recognizer.poses.observe(still[0])), Tracker(recognizer)
