@@ -22,16 +22,16 @@ class Pyramid:
 
     def resampled(self, centre: Array, turn: float, spacing: float, size: tuple[int, int]) -> Array:
         """An upright picture of `size` (width, height) round `centre`, its pixels `spacing` apart in the image."""
-        index = level_for(spacing)
+        index = int(level_for(spacing))
         axes = spacing * rotation(turn)
         warp = np.column_stack([axes, centre - axes @ (np.array(size) - 1) / 2]) / 2**index
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         return cv2.warpAffine(self.level(index), warp, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
 
-def level_for(spacing: float) -> int:
+def level_for(spacing: Array | float) -> Array:
     """The level to sample at this spacing without aliasing much."""
-    return int(math.log2(max(1.2 * spacing, 1)))
+    return np.log2(np.maximum(1.2 * spacing, 1)).astype(int)
 
 
 def rotation(turn: float) -> Array:

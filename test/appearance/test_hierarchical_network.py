@@ -7,8 +7,8 @@ from objrec_ros.appearance import hierarchical
 from objrec_ros.appearance.generated import placed
 from objrec_ros.appearance.hierarchical import HierarchicalDetector
 from objrec_ros.appearance.hierarchical.check import CELL_PLACES, LAYER, check, check_plane
-from objrec_ros.appearance.hierarchical.lines import Region, detect_lines, fine_lines, lines_in
-from objrec_ros.appearance.hierarchical.modules import occlusion, transformation
+from objrec_ros.appearance.hierarchical.lines import Region, detect_lines, fine_lines, lines_in, placements
+from objrec_ros.appearance.hierarchical.modules import largest_parts, occlusion, transformations
 from objrec_ros.appearance.hierarchical.recognition import distributed_plane
 from objrec_ros.appearance.hierarchical.weights import UNIT
 from objrec_ros.appearance.pyramid import Pyramid, rotation
@@ -78,9 +78,8 @@ def test_competition_deletes_cells_without_features():
 def test_check_cells_follow_a_shift_and_fire():
     plane = check_plane(card_lines())
     strong = plane["importance"] > 0.9
-    inputs, movements, _ = check(
-        plane["fine_weights"], plane["fine_features"], card_lines((202, 148)), REGION, REGION, 1
-    )
+    learned = plane["fine_weights"][None], plane["fine_features"][None], np.array([0])
+    (inputs,), (movements,), _ = check(*learned, card_lines((202, 148)), placements(REGION, [REGION]), 1)
     assert np.median(inputs[strong]) > 0.85
     np.testing.assert_allclose(50 * np.median(movements[strong], axis=0), (2, -2), atol=0.6)
 
@@ -89,7 +88,7 @@ def test_check_cells_follow_a_shift_and_fire():
 def test_transformation_is_read_from_the_firing_half(turn, scale):
     movements = scale * CELL_PLACES @ rotation(turn).T - CELL_PLACES + (0.03, -0.02)
     firing = (CELL_PLACES[..., 0] > 0).astype(float)
-    shift, *rest = transformation(np.where(firing[..., None], movements, 0.3), firing)
+    ((shift, *rest),) = transformations(np.where(firing[..., None], movements, 0.3)[None], firing[None])
     np.testing.assert_allclose([*shift, *rest], [0.03, -0.02, turn, scale], atol=0.01)
 
 
@@ -99,6 +98,12 @@ def test_occlusion_is_where_silent_cells_cluster():
     hidden = occlusion(firing, np.ones((16, 16)))
     assert hidden[:, :4].all()
     assert not hidden[:, 6:].any()
+
+
+def test_each_plane_has_its_own_largest_hidden_part():
+    hidden = np.zeros((3, 16, 16), bool)
+    hidden[:2, :2, :2] = hidden[0, 8:, 8:] = True
+    assert largest_parts(hidden, np.ones((3, 16, 16))).sum(axis=(1, 2)).tolist() == [64, 4, 0]
 
 
 @pytest.mark.parametrize("name", ["bright", "dark"])

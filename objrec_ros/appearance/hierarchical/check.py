@@ -3,19 +3,24 @@
 import cv2
 import numpy as np
 
-from objrec_ros.appearance.hierarchical.lines import Region, rasterised
+from objrec_ros.appearance.hierarchical.lines import rasterised
 from objrec_ros.appearance.hierarchical.weights import UNIT, Layer
 from objrec_ros.arrays import Array, Arrays
-from objrec_ros.compiled import kernel
+from objrec_ros.compiled import in_slices, kernel
 
-LAYER = Layer(side=64, radius=28.0, pitch=4, gradation=1.3, suppression=0.6)
+_SIDE, _RADIUS, _PITCH = 64, 28.0, 4
+LAYER = Layer(_SIDE, _RADIUS, _PITCH, gradation=1.3, suppression=0.6)
+_CELLS = LAYER.cells
 _AXIS = ((np.arange(LAYER.cells) + 0.5) * LAYER.pitch - LAYER.side / 2) / LAYER.radius
 CELL_PLACES = np.stack(np.meshgrid(_AXIS, _AXIS), axis=-1)  # in radii
 _REACH = 2  # steps of the moving range, each way
+_STEPS = 2 * _REACH + 1
+_MOVES = _STEPS**2
 _CROWDING = 0.8
 _BLANK = 1.0  # the input of an empty field: where a view has no lines, a cell fires as long as there are none
 _FULL = 16.0  # the length of line from which a cell counts in full
-_MOVING_COST = 0.015  # of a step: a cell on a straight line fits anywhere along it, and should then stay
+# Of each movement: a cell on a straight line fits anywhere along it, and should then stay.
+_COSTS = 0.0075 * np.sum((np.indices((_STEPS, _STEPS), np.float32) - _REACH) ** 2, axis=0).ravel()
 
 
 def check_plane(lines: Array) -> Arrays:
@@ -31,14 +36,19 @@ def check_plane(lines: Array) -> Arrays:
 
 
 def check(
-    weights: Array, features: Array, lines: Array, seen_in: Region, region: Region, stride: int
+    weights: Array, features: Array, views: Array, lines: Array, placements: Array, stride: int
 ) -> tuple[Array, Array, Array]:
-    """Each cell's input at its best movement, that movement in radii, and the share of all lines in its square."""
-    cells = rasterised(lines, seen_in, region, LAYER.radius, LAYER.side)
-    sums, present = _pitch_sums(cells, weights, LAYER.pitch, _REACH, stride)
-    # Eq. 14 divides by the learned lines alone, which lets more or stronger lines than those pass for a match.
-    inputs, movements = _best_movements(sums, np.maximum(features, _CROWDING * _over_fields(present)), _REACH)
-    return inputs, movements * (stride / LAYER.radius), present / (cells[:, 3].sum() + 1e-6)
+    """For each view: each cell's input at its best movement, that movement in radii, and its share of the lines."""
+    grid = (len(views), LAYER.cells, LAYER.cells)
+    inputs, movements, shares = np.empty(grid), np.empty((*grid, 2)), np.empty(grid)
+    in_slices(
+        lambda part: _check(
+            weights, features, views[part], lines, placements[part], stride, inputs[part], movements[part], shares[part]
+        ),
+        len(views),
+        4,
+    )
+    return inputs, movements * (stride / LAYER.radius), shares
 
 
 def cells_at(points: Array) -> tuple[Array, Array]:
@@ -47,59 +57,81 @@ def cells_at(points: Array) -> tuple[Array, Array]:
     return cells[..., 1], cells[..., 0]
 
 
-def _over_fields(squares: Array) -> Array:
-    return cv2.boxFilter(squares, -1, (3, 3), normalize=False, borderType=cv2.BORDER_CONSTANT)
+@kernel
+def _check(
+    weights: Array,
+    features: Array,
+    views: Array,
+    lines: Array,
+    placements: Array,
+    stride: int,
+    inputs: Array,
+    movements: Array,
+    shares: Array,
+) -> None:
+    for index, view in enumerate(views):
+        cells = rasterised(lines, placements[index], _RADIUS, _SIDE)
+        sums, present = _pitch_sums(cells, weights[view], stride)
+        _best_movements(sums, features[view], _over_fields(present), inputs[index], movements[index])
+        total = cells[:, 3].sum() + 1e-6
+        for row in range(_CELLS):
+            for column in range(_CELLS):
+                shares[index, row, column] = present[row, column] / total
 
 
 @kernel
-def _pitch_sums(lines: Array, weights: Array, pitch: int, reach: int, stride: int) -> tuple[Array, Array]:
-    """Eq. 7 over each pitch square, for each movement, with a rim of empty squares."""
-    side, moves = weights.shape[1], 2 * reach + 1
-    sums = np.zeros((side // pitch + 2, side // pitch + 2, moves * moves), np.float32)
-    present, square = np.zeros((side // pitch, side // pitch), np.float32), np.empty(side, np.uint32)
-    for index in range(side):
-        square[index] = index // pitch + 1
+def _over_fields(squares: Array) -> Array:
+    fields = np.zeros((_CELLS, _CELLS), np.float32)
+    for row in range(_CELLS):
+        for column in range(_CELLS):
+            for y in range(max(row - 1, 0), min(row + 2, _CELLS)):
+                for x in range(max(column - 1, 0), min(column + 2, _CELLS)):
+                    fields[row, column] += squares[y, x]
+    return fields
+
+
+@kernel
+def _pitch_sums(lines: Array, weights: Array, stride: int) -> tuple[Array, Array]:
+    """Eq. 7 over each pitch square, for each movement, with a rim of empty squares; and the lines that are present."""
+    sums = np.zeros((_CELLS + 2, (_CELLS + 2) * _MOVES), np.float32)
+    present = np.zeros((_CELLS, _CELLS), np.float32)
     for index in range(len(lines)):
-        left, top = int(lines[index, 0]) + reach * stride, int(lines[index, 1]) + reach * stride
-        plane, length = np.uint32(lines[index, 2]), np.float32(lines[index, 3] / UNIT)
         column, row = int(lines[index, 0]), int(lines[index, 1])
-        if 0 <= column < side and 0 <= row < side and weights[plane, row, column]:
-            present[row // pitch, column // pitch] += lines[index, 3]
-        for down in range(moves):
-            y = np.uint32(top - down * stride)
-            if y < side:
-                for across in range(moves):
-                    x = np.uint32(left - across * stride)
-                    if x < side:
-                        sums[square[y], square[x], np.uint32(down * moves + across)] += length * weights[plane, y, x]
+        plane, length = np.uint32(lines[index, 2]), np.float32(lines[index, 3] / UNIT)
+        if 0 <= column < _SIDE and 0 <= row < _SIDE and weights[plane, row, column]:
+            present[row // _PITCH, column // _PITCH] += lines[index, 3]
+        for down in range(_STEPS):
+            y = np.uint32(row + (_REACH - down) * stride)
+            if y < _SIDE:
+                for across in range(_STEPS):
+                    x = np.uint32(column + (_REACH - across) * stride)
+                    if x < _SIDE:
+                        move = np.uint32((x // _PITCH + 1) * _MOVES + down * _STEPS + across)
+                        sums[np.uint32(y // _PITCH + 1), move] += length * weights[plane, y, x]
     return sums, present
 
 
 @kernel
-def _best_movements(sums: Array, features: Array, reach: int) -> tuple[Array, Array]:
+def _best_movements(sums: Array, features: Array, present: Array, inputs: Array, movements: Array) -> None:
     """Eq. 8, with the movement placed between steps by a parabola."""
-    side, moves = len(features), 2 * reach + 1
-    inputs, movements = np.zeros((side, side)), np.zeros((side, side, 2))
-    field, costs = np.empty(moves * moves, np.float32), np.empty(moves * moves, np.float32)
-    for move in range(moves * moves):
-        costs[move] = _MOVING_COST * ((move // moves - reach) ** 2 + (move % moves - reach) ** 2) / reach
-    for row in range(side):
-        for column in range(side):
-            field.fill(_BLANK)
-            for y in range(row, row + 3):
-                for move in range(moves * moves):
-                    field[move] += sums[y, column, move] + sums[y, column + 1, move] + sums[y, column + 2, move]
-            gain, best = np.float32(1 / (features[row, column] + _BLANK)), 0
-            for move in range(moves * moves):
-                field[move] = field[move] * gain - costs[move]
-            for move in range(moves * moves):
-                if field[move] > field[best]:
-                    best = move
-            inputs[row, column] = field[best]
+    band, field = np.empty(sums.shape[1], np.float32), np.empty(_MOVES, np.float32)
+    for row in range(_CELLS):
+        for each in range(len(band)):
+            band[each] = sums[row, each] + sums[row + 1, each] + sums[row + 2, each]
+        for each in range(_CELLS * _MOVES):
+            band[each] += band[each + _MOVES] + band[each + 2 * _MOVES] + np.float32(_BLANK)
+        for column in range(_CELLS):
+            # Eq. 14 divides by the learned lines alone, which lets more or stronger lines than those pass for a match.
+            gain = np.float32(1 / (max(features[row, column], _CROWDING * present[row, column]) + _BLANK))
+            best, most = 0, np.float32(-np.inf)
+            for move in range(_MOVES):
+                field[move] = band[np.uint32(column * _MOVES + move)] * gain - _COSTS[move]
+                if field[move] > most:
+                    best, most = move, field[move]
+            inputs[row, column] = most
             for axis in range(2):
-                step, at = (moves, best // moves) if axis else (1, best % moves)
-                movements[row, column, axis] = at - reach
-                if 0 < at < moves - 1:
+                step, at = (_STEPS, best // _STEPS) if axis else (1, best % _STEPS)
+                movements[row, column, axis] = at - _REACH
+                if 0 < at < _STEPS - 1:
                     before, after = field[best - step], field[best + step]
-                    movements[row, column, axis] += 0.5 * (after - before) / (2 * field[best] - before - after + 1e-6)
-    return inputs, movements
+                    movements[row, column, axis] += 0.5 * (after - before) / (2 * most - before - after + 1e-6)

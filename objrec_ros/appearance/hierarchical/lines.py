@@ -4,6 +4,7 @@ Lines are rows of x, y, direction, length and strength. They are measured in rad
 Directions run clockwise as displayed, from 0 to pi.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -113,16 +114,19 @@ def _line_cells(fine: Array, weights: Array) -> Array:
     return lines[:count]
 
 
-def rasterised(lines: Array, seen_in: Region, wanted_in: Region, radius: float, side: int) -> Array:
-    """Column, row, direction plane and length in cells, on cell planes where `wanted_in` has this radius."""
-    x, y = wanted_in.from_image(seen_in.centre).tolist()
-    turn, scale = seen_in.turn - wanted_in.turn, seen_in.radius / wanted_in.radius
-    return _rasterised(lines, side / 2 + radius * x, side / 2 + radius * y, float(turn), float(radius * scale))
+def placements(seen_in: Region, regions: Sequence[Region]) -> Array:
+    """Rows of x, y, turn and radius: where `seen_in` lies in the radii and axes of each region."""
+    rows = [
+        (*each.from_image(seen_in.centre), seen_in.turn - each.turn, seen_in.radius / each.radius) for each in regions
+    ]
+    return np.array(rows)
 
 
 @kernel
-def _rasterised(lines: Array, x: float, y: float, turn: float, scale: float) -> Array:
-    cells = np.empty((len(lines), 4))
+def rasterised(lines: Array, placement: Array, radius: float, side: int) -> Array:
+    """Column, row, direction plane and length in cells, on cell planes where the placement's unit is `radius`."""
+    cells, turn, scale = np.empty((len(lines), 4)), placement[2], radius * placement[3]
+    x, y = side / 2 + radius * placement[0], side / 2 + radius * placement[1]
     cos, sin = scale * np.cos(turn), scale * np.sin(turn)
     for index in range(len(lines)):
         cells[index, 0] = np.floor(x + cos * lines[index, 0] + sin * lines[index, 1])

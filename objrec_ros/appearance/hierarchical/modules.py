@@ -1,5 +1,7 @@
 """The transformation recognition module (eq. 24-26) and the occlusion recognition module (eq. 27-29)."""
 
+import math
+
 import numpy as np
 from scipy import ndimage
 
@@ -12,12 +14,13 @@ _AMOUNTS = np.array([0, -0.01, 0.01, -0.025, 0.025, -0.05, 0.05, -0.09, 0.09, -0
 _SIGMA_M = 0.06  # radii
 _APART = np.subtract.outer(np.arange(LAYER.cells), np.arange(LAYER.cells))
 _AROUND_SILENT, _AROUND_FIRING = (np.exp(-((_APART / sigma) ** 2)) / sigma for sigma in (2.2, 2.4))  # eq. 29
+_WITHIN_A_PLANE = np.pad(ndimage.generate_binary_structure(2, 1)[None], ((1, 1), (0, 0), (0, 0)))
 
 
-def transformation(movements: Array, firing: Array) -> tuple[Array, float, float]:
-    """The shift, turn and scale that the firing cells' movements show."""
-    x, y, turn, growth = _transformation(movements, firing, CELL_PLACES, _AMOUNTS)
-    return np.array([x, y]), turn, float(np.exp(growth))
+def transformations(movements: Array, firing: Array) -> list[tuple[Array, float, float]]:
+    """The shift, turn and scale that each plane's firing cells show by their movements."""
+    found = (_transformation(*plane, CELL_PLACES, _AMOUNTS) for plane in zip(movements, firing, strict=True))
+    return [(np.array([x, y]), turn, math.exp(growth)) for x, y, turn, growth in found]
 
 
 def occlusion(firing: Array, importance: Array) -> Array:
@@ -27,9 +30,11 @@ def occlusion(firing: Array, importance: Array) -> Array:
     return (silent > active) & (importance > 0)  # eq. 27 and 28, with a threshold of zero
 
 
-def largest_part(hidden: Array, importance: Array) -> Array:
-    labels, _ = ndimage.label(hidden)
-    return labels == 1 + np.bincount(labels.ravel(), importance.ravel(), minlength=2)[1:].argmax()
+def largest_parts(hidden: Array, importance: Array) -> Array:
+    """Of each plane in a stack."""
+    labels, _ = ndimage.label(hidden, _WITHIN_A_PLANE)
+    sizes = hidden * np.bincount(labels.ravel(), importance.ravel())[labels]
+    return hidden & (sizes == sizes.max(axis=(1, 2), keepdims=True))
 
 
 @kernel

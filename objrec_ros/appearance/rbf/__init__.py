@@ -53,6 +53,8 @@ class RbfDetector:
         answers = [answer for share in shares for answer in share]
         found = []
         for name, search, (places, scores, _) in zip(self._names, self._searches, answers, strict=True):
+            if scores.max(initial=-1) < min_score:
+                continue
             boxes = search.window.boxes(places)
             found += [
                 Detection(

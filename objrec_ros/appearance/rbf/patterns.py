@@ -30,10 +30,10 @@ class Window:
     def patterns(self, image: Pyramid, places: Array) -> Array:
         """Per cell: edge strength and polarity in four directions, and brightness; then the wavelets' product."""
         spacings = self.cell / SAMPLES * np.exp(places[:, 3])
-        levels = [level_for(spacing) for spacing in spacings.tolist()]
+        levels = level_for(spacings)
         patches = np.empty((len(places), SAMPLES * self.rows + 2, SAMPLES * self.columns + 2), np.float32)
-        for level in set(levels):
-            _sample(image.level(level), 0.5**level, places, spacings, np.equal(levels, level).nonzero()[0], patches)
+        for level in set(levels.tolist()):
+            _sample(image.level(level), 0.5**level, places, spacings, (levels == level).nonzero()[0], patches)
         edges = np.empty((len(places), self.rows * self.columns * 8), np.float32)
         brightness = np.empty((len(places), self.rows * self.columns), np.float32)
         _describe(patches, edges, brightness)

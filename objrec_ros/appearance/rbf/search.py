@@ -15,6 +15,7 @@ from objrec_ros.settings.appearance import RbfSettings
 
 ANYWHERE = np.ones((1, 1), np.uint8)
 _EVEN_ODDS = 0.66  # the output that scores 0.5
+_HOPELESS = 0.35  # an output that the steps after the first do not lift to that
 _PLAIN_MATCH = 0.3  # the screen's value
 _MARGIN, _RIVAL = 0.6, -0.1  # a start is needless this far below the best and also below this value
 _STEP = np.array([0.45, 0.45, 0.14, 0.08])  # cells, cells, radians and the logarithm of scale
@@ -110,8 +111,9 @@ class Search:
             kept = sorted({*close, *(index for index in apart if values[index] > _EVEN_ODDS - slack)})
             places, before = places[kept], values[kept]
             places, values = self.step(image, places, before, stride)
-            if np.all(np.abs(values - _EVEN_ODDS) > 0.25) and stride < 1 and np.all(values - before < 0.03):
-                break  # decided, and all but at the top
+            at_the_top = stride < 1 and np.all(values - before < 0.03)
+            if values.max() < _HOPELESS or (at_the_top and np.all(np.abs(values - _EVEN_ODDS) > 0.25)):
+                break
         return places, values
 
     def _bounded(self, places: Array) -> Array:
