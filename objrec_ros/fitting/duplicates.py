@@ -15,7 +15,8 @@ from objrec_ros.fitting.reversals import reversals
 from objrec_ros.library.known import KnownObject
 
 LEVER = 0.35  # diameters from the centre to a typical surface point: what a turn of one radian moves it by
-_PLACE, _REVERSED_PLACE = 0.08, 0.3  # diameters
+_PLACE, _REVERSED_PLACE, _CROWDED_PLACE = 0.08, 0.3, 0.4  # diameters
+_OWN_KIND = 3  # how much more a hypothesis is crowded by one of the same object than by another
 
 
 class Duplicates:
@@ -44,6 +45,12 @@ class Duplicates:
             stage.keep_each,
             stage.keep_best,
         )
+
+    def by_place(self, ranked: Hypotheses, agreement: Array, stage: Stage) -> Hypotheses:
+        """Ranked anew, with each agreement divided by the number of hypotheses that are as good in the same place."""
+        kept = self.distinct(ranked, replace(stage, keep_best=3 * stage.keep_best))
+        crowds = _crowds(ranked.objects[kept], ranked.frame_from_model[kept, :3, 3], self.diameters)
+        return ranked[kept[np.argsort(-agreement[kept] / crowds, kind="stable")]]
 
     def with_reversals(self, ranked: Hypotheses, places: int) -> Hypotheses:
         """The hypotheses, and the reversals of the best one in each of the first places."""
@@ -103,6 +110,17 @@ def _apart(objects: Array, poses: Pose, diameters: Array, centres: Array, turns:
                     square += shift * shift
                 apart[h, other] = apart[other, h] = np.sqrt(square)
     return apart
+
+
+@kernel
+def _crowds(objects: Array, at: Array, diameters: Array) -> Array:
+    crowds = np.ones(len(objects))
+    for h in range(len(objects)):
+        for k in range(h):
+            apart = (at[h, 0] - at[k, 0]) ** 2 + (at[h, 1] - at[k, 1]) ** 2 + (at[h, 2] - at[k, 2]) ** 2
+            if apart < (_CROWDED_PLACE * min(diameters[objects[h]], diameters[objects[k]])) ** 2:
+                crowds[h] += _OWN_KIND if objects[h] == objects[k] else 1
+    return crowds
 
 
 @kernel

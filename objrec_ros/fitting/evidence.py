@@ -20,6 +20,7 @@ class Stage:
     keep_each: int  # hypotheses that each object keeps in any case
     keep_best: int  # and the best of all objects that are kept besides
     reversed_places: int = 0  # the best places at which the object is first tried other ways round, too
+    by_place: bool = False  # whether the best hypotheses of each place go before the lesser ones of a crowded place
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,10 @@ def refine(
             hypotheses = duplicates.with_reversals(hypotheses, stage.reversed_places)
         hypotheses, fit = descend(hypotheses, evidence, stage, duplicates.diameters)
         order = np.argsort(-fit.agreement, kind="stable")
-        ranked = hypotheses[order[fit.agreement[order] > 0]]
+        order = order[fit.agreement[order] > 0]
+        ranked = hypotheses[order]
+        if stage.by_place:
+            ranked = duplicates.by_place(ranked, fit.agreement[order], stage)
         hypotheses = ranked[duplicates.distinct(ranked, stage)]
     return hypotheses
 

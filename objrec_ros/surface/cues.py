@@ -48,10 +48,11 @@ def measure_cues(grid: Grid, regions: Regions, body: Body, pose: Pose, cues: Arr
     window, diameter = render_window(grid, regions.labels, body.vertices, body.triangles, pose), body.diameter
     z = max(pose[2, 3], 0.5 * diameter)
     close, cell = tolerance(grid, z, diameter), z / window.fx
+    jump = close + 1.5 * cell  # the least step in depth that makes an edge
     states, residuals = _compare(window, close, regions.sizes, cues)
-    _compare_edges(window, close + 1.5 * cell, cues)
+    _compare_edges(window, jump, cues)
     _measure_match(states, residuals, cell / diameter, cues)
-    plane = _follow_outlines(window, states, close, cell, len(regions.planes), cues)
+    plane = _follow_outlines(window, states, close, cell, jump, len(regions.planes), cues)
     _compare_relief(window, states, cues)
     cues[PLANE_AROUND] = plane >= 0 and not is_seen_behind(window, states, regions.planes[plane], close)
     if not cues[PLANE_AROUND]:
@@ -59,7 +60,7 @@ def measure_cues(grid: Grid, regions: Regions, body: Body, pose: Pose, cues: Arr
     if plane >= 0:
         lowest, cues[TIP] = rest(body, pose, regions.planes[plane])
         cues[HAS_PLANE], cues[SUNK], cues[AFLOAT] = 1, max(0.0, -lowest / close), max(0.0, lowest / close)
-    draw_maps(window, states, residuals, diameter, close + 1.5 * cell, len(regions.sizes), maps)
+    draw_maps(window, states, residuals, diameter, jump, len(regions.sizes), maps)
     cues[READINGS] *= (window.step / grid.stride) ** 2
     cues[TOLERANCE], cues[NOISE], cues[CELL] = close / diameter, grid.noise * z * z / close, cell / diameter
     return claimed_cells(window, states, grid.depth.shape[1], grid.depth.size)
@@ -126,10 +127,11 @@ def _compare(window: Window, close: float, sizes: Array, cues: Array) -> tuple[A
 
 
 @kernel
-def _follow_outlines(window: Window, states: Array, close: float, cell: float, planes: int, cues: Array) -> int:
+def _follow_outlines(
+    window: Window, states: Array, close: float, cell: float, jump: float, planes: int, cues: Array
+) -> int:
     """The cues of the model's outline and the matched part's; returns the plane most seen around it, or -1."""
     depth, length, around = window.depth, 1e-9, np.zeros(planes + 1, np.int32)
-    edge = close + 1.5 * cell
     for v in range(MARGIN, states.shape[0] - MARGIN):
         for u in range(MARGIN, states.shape[1] - MARGIN):
             if states[v, u] == NOTHING:
@@ -151,7 +153,7 @@ def _follow_outlines(window: Window, states: Array, close: float, cell: float, p
                         stepped = max(
                             depth[v, u] - depth[v + j, u + i], 0.75 * (depth[v, u] - depth[v + 2 * j, u + 2 * i])
                         )
-                        cues[COVERED_AT_EDGE if stepped > edge else DRIFTS_IN_FRONT] += 1
+                        cues[COVERED_AT_EDGE if stepped > jump else DRIFTS_IN_FRONT] += 1
     for cue in range(STEP_DOWN, DRIFTS_BEHIND + 1):
         cues[cue] /= length
     around[0] = 0.05 * length

@@ -25,7 +25,8 @@ from objrec_ros.surface.verifier import first_looks, log_odds, promise
 from objrec_ros.surface.window import Body
 
 # Coarseness, steps, the hypotheses that go on, and the places that are tried other ways round.
-_STAGES = ((1.0, 1, 2000, 0), (0.9, 2, 700, 0), (0.5, 4, 220, 16), (0.2, 5, 90, 0), (0.0, 5, 64, 0))
+_STAGES = ((1.0, 1, 1600, 0), (0.9, 2, 600, 0), (0.5, 4, 200, 16), (0.2, 5, 90, 0), (0.0, 5, 64, 0))
+_PLACED = 0.5  # the coarseness from which hypotheses have settled enough to be ranked by place
 _USUAL_LIBRARY = 10  # objects; a larger one brings more false hypotheses, so more go on
 # A tight fit clings to the part that matches best. Where the mesh is wrong or much is hidden, a loose one does better:
 # it shares the misfit over the whole surface, with the gates of this coarseness, and lets the object settle.
@@ -37,7 +38,9 @@ class DepthSense:
     def __init__(self, objects: Sequence[KnownObject], settings: Settings) -> None:
         more = np.sqrt(max(1, len(objects) / _USUAL_LIBRARY))
         self.stages: Sequence[Stage] = [
-            Stage(coarseness, steps, max(1, kept // (2 * len(objects))), int(more * kept), places)
+            Stage(
+                coarseness, steps, max(1, kept // (2 * len(objects))), int(more * kept), places, coarseness <= _PLACED
+            )
             for coarseness, steps, kept, places in _STAGES
         ]
         self.bodies = [_body(known) for known in objects]
@@ -78,32 +81,29 @@ class DepthEvidence:
     def tally(self, hypotheses: Hypotheses, coarseness: float) -> tuple[Array, Array, Array]:
         """The normal equations, and the tallies that rank the poses."""
         poses, objects = self._camera_from_frame @ hypotheses.frame_from_model, hypotheses.objects
-        hessians, gradients, tallies = self._matched(objects, poses, coarseness, coarseness)
-        if len(loose := np.flatnonzero(hypotheses.loose)):
-            hessians[loose], gradients[loose], tallies[loose] = self._loosely(objects[loose], poses[loose], coarseness)
+        gates = np.where(hypotheses.loose, max(coarseness, _LOOSE), coarseness)
+        hessians, gradients, tallies = self._matched(objects, poses, gates, int(VISIBLE_POINTS / (1 + 19 * coarseness)))
+        for h in np.flatnonzero(hypotheses.loose):
+            add_settling(self._sense.bodies[objects[h]], poses[h], self.scene.regions.planes, hessians[h], gradients[h])
+            hessians[h] *= _LOOSE_PRECISION
+            gradients[h] *= _LOOSE_PRECISION
         if not np.array_equal(self._camera_from_frame[:3, :3], np.eye(3)):
             axes = np.kron(np.eye(2), self._camera_from_frame[:3, :3])
             hessians, gradients = axes.T @ hessians @ axes, gradients @ axes
         return hessians, gradients, tallies
 
-    def _matched(self, objects: Array, poses: Pose, coarseness: float, sparseness: float) -> tuple[Array, Array, Array]:
-        count, scene, budget = len(objects), self.scene, int(VISIBLE_POINTS / (1 + 19 * sparseness))
+    def _matched(self, objects: Array, poses: Pose, coarseness: Array, budget: int) -> tuple[Array, Array, Array]:
+        count, scene = len(objects), self.scene
         hessians, gradients, tallies = np.empty((count, 6, 6)), np.empty((count, 6)), np.zeros((count, TALLIES))
         in_slices(
             lambda part: linearise_depth(
                 scene.grid, scene.regions.labels, self._sense.models, objects[part], poses[part],
-                coarseness, budget, hessians[part], gradients[part], tallies[part], new_work(),
+                coarseness[part], budget, hessians[part], gradients[part], tallies[part], new_work(),
             ),
             count,
             1 + 5000 // budget,
         )  # fmt: skip
         return hessians, gradients, tallies
-
-    def _loosely(self, objects: Array, poses: Pose, coarseness: float) -> tuple[Array, Array, Array]:
-        hessians, gradients, tallies = self._matched(objects, poses, max(coarseness, _LOOSE), coarseness)
-        for index, pose, hessian, gradient in zip(objects, poses, hessians, gradients, strict=True):
-            add_settling(self._sense.bodies[index], pose, self.scene.regions.planes, hessian, gradient)
-        return _LOOSE_PRECISION * hessians, _LOOSE_PRECISION * gradients, tallies
 
     def cues(self, hypotheses: Hypotheses) -> tuple[Array, Array, list[Array]]:
         """Each pose's cues and maps, and the cells that it explains."""

@@ -69,7 +69,7 @@ def linearise_depth(
     models: FitModels,
     objects: Array,
     camera_from_model: Pose,
-    coarseness: float,
+    coarseness: Array,
     budget: int,
     hessians: Array,
     gradients: Array,
@@ -80,14 +80,14 @@ def linearise_depth(
     for h in range(len(objects)):
         m, diameter, view = camera_from_model[h], models.diameters[objects[h]], _view_index(camera_from_model[h])
         fine = tolerance(grid, m[2, 3], diameter)
-        gate, close = 1.5 * fine + 0.07 * coarseness * diameter, 1.2 * fine + 0.025 * coarseness * diameter
+        gate, close = 1.5 * fine + 0.07 * coarseness[h] * diameter, 1.2 * fine + 0.025 * coarseness[h] * diameter
         count = _place(grid, models.points[objects[h]], models.visible[objects[h], view], budget, m, work)
         _read(grid, labels, count, work)
         _weigh(grid, m, np.float32(gate), np.float32(close), count, work, tallies[h])
         _pull_overhang(grid, labels, m, gate, count, work)
         _normal_equations(count, (2.5 / fine) ** 2, work, hessians[h], gradients[h])
         _tally_outline(grid, labels, models.outlines[objects[h], view], m, gate, 0.1 * diameter + fine, tallies[h])
-        tallies[h, COARSENESS], tallies[h, TOLERANCE] = coarseness, min(UNRESOLVED, 10 * fine / diameter)
+        tallies[h, COARSENESS], tallies[h, TOLERANCE] = coarseness[h], min(UNRESOLVED, 10 * fine / diameter)
 
 
 @lean_kernel

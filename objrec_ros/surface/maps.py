@@ -23,7 +23,6 @@ def new_maps(count: int) -> Array:
 def draw_maps(
     window: Window, states: Array, residuals: Array, diameter: float, jump: float, surfaces: int, maps: Array
 ) -> None:
-    """`jump` is the least step in depth that makes an edge."""
     rows, columns = states.shape
     vs, us = np.empty(SIDE, np.int64), np.empty(SIDE, np.int64)
     for k in range(SIDE):

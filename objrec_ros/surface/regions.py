@@ -10,6 +10,7 @@ from objrec_ros.surface.grid import Grid, cell_point
 
 _MOST_PLANES = 24
 _LARGER = 1.25  # than the largest object's diameter
+_MOST_SLANT = 5.0  # by which a cell that is seen aslant may count for more area
 _SKIP = 2  # planes are grown over every second row and column
 
 
@@ -72,7 +73,7 @@ def _grow_planes(grid: Grid, least_extent: float, slack: float) -> Array:
                     if free and _on_plane(grid, j * _SKIP, i * _SKIP, a, b, c, d, slack):
                         queue[count, 0], queue[count, 1], owners[j, i] = j, i, seed
                         count += 1
-            if count > 60 and _is_large(grid, queue[:count], least_extent):
+            if count > 60 and _is_large(grid, queue[:count], d, least_extent):
                 found[total, 0], found[total, 1], found[total, 2], found[total, 3] = a, b, c, d
                 found[total, 4], found[total, 5] = queue[:count, 0].min() * _SKIP, queue[:count, 0].max() * _SKIP
                 found[total, 6], found[total, 7] = queue[:count, 1].min() * _SKIP, queue[:count, 1].max() * _SKIP
@@ -104,15 +105,15 @@ def _fit_plane(moments: Array) -> tuple[float, float, float, float]:
 
 
 @kernel
-def _is_large(grid: Grid, cells: Array, least_extent: float) -> bool:
-    """Long enough, and no mere strip such as a plane cuts out of a row of objects."""
+def _is_large(grid: Grid, cells: Array, distance: float, least_extent: float) -> bool:
+    """Long enough, and no mere strip such as a plane cuts out of a row of objects. `distance` is the plane's."""
     area, farthest, start = 0.0, 0.0, 0
     for _ in range(2):
         x0, y0, z0 = cell_point(grid, cells[start, 0] * _SKIP, cells[start, 1] * _SKIP)
         area = 0.0
         for k in range(len(cells)):
             x, y, z = cell_point(grid, cells[k, 0] * _SKIP, cells[k, 1] * _SKIP)
-            area += (_SKIP * z) ** 2 / (grid.fx * grid.fy)
+            area += (_SKIP * z) ** 2 / (grid.fx * grid.fy) * min(z / distance, _MOST_SLANT)
             apart = (x - x0) ** 2 + (y - y0) ** 2 + (z - z0) ** 2
             if apart > farthest:
                 farthest, start = apart, k

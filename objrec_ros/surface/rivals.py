@@ -28,17 +28,15 @@ class Rivalry:
         self._explained = np.log(sizes + 1.0)
         self._shares = _shares(np.concatenate(claims), np.concatenate([[0], np.cumsum(sizes)]))
         poses, objects = hypotheses.frame_from_model, hypotheses.objects
-        self._same = objects[:, None] == objects
-        self.twins = self._in_place() & (angle_between(poses[:, None], poses) > _TURNED)
+        self._same, self._turned = objects[:, None] == objects, angle_between(poses[:, None], poses) > _TURNED
 
     def pairs(self, chosen: Array) -> Array:
         """(chosen, chosen, RELATIONS)"""
         larger, other = np.clip(self._explained - self._explained[:, None], -1.5, 1.5), 1 - np.eye(len(self._same))
-        relations = self._shares, self._shares.T, self._same, self.twins, self._in_place() & ~self.twins, larger, other
+        in_place = self._same & (np.minimum(self._shares, self._shares.T) > _IN_PLACE)
+        twins, repeats = in_place & self._turned, in_place & ~self._turned
+        relations = self._shares, self._shares.T, self._same, twins, repeats, larger, other
         return np.dstack(relations)[np.ix_(chosen, chosen)].astype(np.float32)
-
-    def _in_place(self) -> Array:
-        return self._same & (np.minimum(self._shares, self._shares.T) > _IN_PLACE)
 
 
 def among_rivals(networks: dict[str, Arrays], traits: Array, pairs: Array, xp: ModuleType = np) -> tuple[Array, Array]:

@@ -18,7 +18,8 @@ from objrec_ros.surface.spin_index import SpinIndex, cluster
 from objrec_ros.surface.turns import REACH, list_voters, new_voters, search_turns
 
 ALPHAS, BETAS = 8, 16
-_MOST_CENTRES = 3200
+_MOST_CENTRES = 2600
+_SMALL_SURFACE = 80  # samples
 _CANDIDATES = 20  # model points that each scene point tries
 _DETACHED = 0.4  # the weight of neighbours across a jump in depth, which are often clutter
 
@@ -46,7 +47,7 @@ class SpinProposer:
         scene, proposals = evidence.scene, []
         for spacing, anchors, index in self._scales:
             samples = scene.samples(spacing)
-            centres = thinned(samples, spacing, _MOST_CENTRES)
+            centres = _centres(samples, spacing)
             images, voters = spin_images(centres, samples, spacing, self._settings)
             candidates = index.best_matches(_standardised(images), _CANDIDATES)
             proposals.append(search_turns(centres, voters, candidates, anchors, scene.frame_from_camera))
@@ -65,6 +66,14 @@ def spin_images(centres: Array, samples: Array, spacing: float, settings: SpinSe
         64,
     )
     return images, voters
+
+
+def _centres(samples: Array, spacing: float) -> Array:
+    """The points to match. A small surface may be all that shows of an object, so each of its samples gets a try."""
+    surfaces = samples[:, SURFACE].astype(np.int64)
+    small = np.bincount(surfaces)[surfaces] < _SMALL_SURFACE
+    small &= np.cumsum(small) <= _MOST_CENTRES // 2
+    return np.vstack([samples[small], thinned(samples[~small], spacing, _MOST_CENTRES - np.count_nonzero(small))])
 
 
 def _standardised(images: Array) -> Array:

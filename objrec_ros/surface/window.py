@@ -80,7 +80,7 @@ def claimed_cells(window: Window, states: Array, width: int, size: int) -> Array
         for u in range(states.shape[1]):
             if states[v, u] == MATCH and window.labels[v, u] > 0:
                 for j in range(window.step):
-                    for i in range(window.step):
+                    for i in range(min(window.step, width - window.cells[v, u] % width)):
                         claimed[count] = min(window.cells[v, u] + j * width + i, size - 1)
                         count += 1
     return claimed[:count]

@@ -70,6 +70,15 @@ def test_one_place_keeps_only_a_few_turns():
     assert kept.tolist() == [0, 1, 2, 3]
 
 
+def test_the_best_of_a_quiet_place_goes_before_the_lesser_of_a_crowded_one():
+    poses = TRUTH @ make_pose(Rotation.from_rotvec(np.arange(4)[:, None] * (0, 0, 0.8)).as_matrix())
+    poses[3, 0, 3] += 0.5
+    ranked = Duplicates([known([np.eye(4)])]).by_place(
+        Hypotheses(np.zeros(4, int), poses), np.array([0.9, 0.8, 0.7, 0.3]), Stage(0, 1, 0, 4)
+    )
+    assert np.array_equal(ranked.frame_from_model, poses[[0, 3, 1, 2]])
+
+
 def test_the_better_pose_takes_shared_measurements_and_odds_add_up():
     hypotheses = Hypotheses(np.zeros(4, int), np.tile(TRUTH, (4, 1, 1)))
     claims = [(0, 100), (50, 150), (140, 240), (300, 400)]

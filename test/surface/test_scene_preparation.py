@@ -38,6 +38,13 @@ def test_a_flat_face_of_an_object_is_not_taken_for_a_table(on_table):
     assert samples[:, AREA].sum() == pytest.approx((90 * z / 570) ** 2 * z / 0.75, rel=0.05)
 
 
+def test_a_board_seen_aslant_is_still_a_plane():
+    rays = CAMERA.pixel_rays()
+    depth = 0.2 / np.maximum(rays[..., 1], 1e-3)  # the camera is 0.2 m above it, and looks along it
+    on_board = (abs(depth - 1) < 0.15) & (abs(rays[..., 0] * depth) < 0.05)
+    assert np.allclose(prepared((depth * on_board).astype(np.float32)).regions.planes, [[0, -1, 0, 0.2]], atol=0.01)
+
+
 @pytest.mark.parametrize("sigma", [0.001, 0.004])
 def test_noise_is_measured_from_the_image(sigma):
     noise = np.random.default_rng(0).normal(0, sigma, (480, 640))
