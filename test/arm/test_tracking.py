@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from objrec_ros.errors import InputError
+from objrec_ros.fitting.track import _steadied
 from objrec_ros.frame import Frame
 from objrec_ros.geometry.poses import angle_between, look_at, make_pose
 from objrec_ros.geometry.symmetry import turns
@@ -171,6 +172,15 @@ def test_a_moving_object_is_acquired_by_a_slow_search_and_followed(recognizer, m
         assert found.frame_from_object[:3, 3] == pytest.approx([x, y, 0], abs=0.003)
         assert abs(found.frame_from_object[:3, 0] @ turns(UP, turn)[:, 0]) > np.cos(np.radians(2))
     tracker.close()
+
+
+def test_a_direction_that_the_view_fixes_poorly_is_damped_only_at_rest():
+    information = np.diag([1e8, 1e5, 1e8, 1e5, 1e5, 1e5])[None]
+    at_rest, moving = (
+        _steadied(np.array([[x, 0.003, 0, 0, 0, 0]]), information, np.array([0.1]))[0] for x in (0, 0.01)
+    )
+    assert at_rest[1] < 0.0003
+    assert moving[:2] == pytest.approx([0.01, 0.003], rel=0.02)
 
 
 def test_a_failed_search_is_raised_by_an_update(recognizer, still, monkeypatch):
