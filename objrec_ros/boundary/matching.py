@@ -28,7 +28,7 @@ _TURN_STEP = np.pi / 18
 _MOST_MATCHES = 50_000  # of one feature of the scene
 _BEST_OF_FEATURE = 3  # poses of each object that one feature of the scene proposes
 _SPARE = 12  # every so many aspects are kept in any case, as one rendering can miss a feature
-_CHUNK = 24  # features of the scene that a thread takes at a time
+_CHUNK = 8  # features of the scene that a thread takes at a time
 # Steps of the optimiser; then the poses kept of one object in one place, and in all.
 _SIFTING = ((None, 14, 1400), (Stage(0.7, 3, 0, 0), 8, 320), (Stage(0.35, 3, 0, 0), 6, 130))
 
