@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
@@ -36,6 +36,12 @@ DEFAULT_TIMEOUT = 10.0  # seconds
 _SAME_CLOCK_NS = 5 * 10**9  # stamps farther than this from the node's time are taken to come from another clock
 _SLOW = 0.3  # seconds between frames
 _STREAMS = {"edges": ("left", "right", "third"), "image": ("camera", "depth"), "depth": ("depth",)}
+
+
+def streams_for(senses: Collection[str]) -> list[str]:
+    """The leading one first. Beside a rig, the picture methods look at its left camera, as they do in a bag."""
+    own = set(senses) - {"image"} if "edges" in senses else senses
+    return list(dict.fromkeys(stream for sense in _STREAMS if sense in own for stream in _STREAMS[sense]))
 
 
 @dataclass(eq=False)
@@ -77,11 +83,11 @@ class RecognitionNode(BaseNode):
         self._requests: list[_Request] = []
         self._loader = ThreadPoolExecutor(1, "loader")
         self._worker = Worker(self._process)
-        streams = dict.fromkeys(stream for sense in _STREAMS if sense in senses for stream in _STREAMS[sense])
+        streams = streams_for(senses)
         if "depth" in streams:
             rehearse_depth_decoding()
-        optional = ["third"] if "depth" in senses else ["third", "depth"]
-        self._inputs = Inputs(self, list(streams), streams.keys() & optional, self.settings, self.on_capture)
+        optional = {"third"} if "depth" in senses else {"third", "depth"}
+        self._inputs = Inputs(self, streams, optional.intersection(streams), self.settings, self.on_capture)
         self.health = Health(self, self._inputs, self._worker, lambda: self.options.on_demand and not self._requests)
         self.waiter = Waiter(self)
         self.serve(DetectObjects, "~/detect", self._detect)

@@ -10,6 +10,7 @@ from visualization_msgs.msg import MarkerArray
 
 from objrec_ros.geometry.poses import transform
 from objrec_ros.nodes.harness import driver_messages, stamped
+from objrec_ros.nodes.recognition import streams_for
 
 
 class SkewedRig(Camera):
@@ -58,3 +59,9 @@ def test_a_node_with_both_senses_reports_each_object_once_under_ids_of_its_own(s
     assert_right(stage, array)
     assert all(found.id.startswith(f"{session.namespace[1:]}/both/") for found in array.objects)
     rig.status(lambda status: values(status)["streams heard"] == "left, right, third, depth", rig.shoot)
+
+
+def test_a_picture_method_beside_a_rig_needs_no_camera_of_its_own():
+    assert streams_for({"edges", "image"}) == ["left", "right", "third"]
+    assert streams_for({"edges", "image", "depth"}) == ["left", "right", "third", "depth"]
+    assert streams_for({"image", "depth"}) == ["camera", "depth"]
