@@ -83,6 +83,8 @@ class PlanningScene:
 
     def changes(self, now: float) -> Iterator[CollisionObject]:
         """Each message counts as sent once it is taken."""
+        if not self.options.table_size:
+            self._wanted.pop(self._table_id, None)
         for label, since in list(self._missing_since.items()):
             if now - since >= self.options.forget_after and label not in self._held:
                 del self._wanted[label], self._missing_since[label]

@@ -57,3 +57,11 @@ def test_a_held_object_is_left_alone_and_gets_no_double(scene):
     assert operations(step(scene, 9, cube(2, 0.5), cube(3, 0.6))) == [("cube_3", ADD)]
     assert scene.release("cube_1")
     assert operations(step(scene, 10, cube(2, 0.5), cube(3, 0.6))) == [("cube_1", REMOVE), ("cube_2", ADD)]
+
+
+def test_the_table_goes_when_its_size_is_set_to_zero(scene):
+    result = Result(1, "base", (cube(1, 0.5),), 0.0, support_plane=np.array([0, 0, 1, 0.025]))
+    scene.observe(ResultMessages(message_class, []).objects(result, "camera"), 0)
+    assert ("table", ADD) in operations(scene.changes(0))
+    scene.options = BridgeOptions(table_size=0.0)
+    assert operations(scene.changes(1)) == [("table", REMOVE)]
