@@ -103,7 +103,7 @@ def metres(pixels: Array, depth_scale: float, float_scale: float = 1.0) -> Array
     if pixels.dtype.kind == "f":
         readings = np.where((pixels > 0) & (pixels < _BEYOND_ANY_SENSOR / float_scale), pixels, 0)
         return readings.astype(np.float32, copy=False) * np.float32(float_scale)
-    depth = pixels * np.float32(depth_scale)
+    depth = (pixels if pixels.dtype.kind == "u" else pixels.clip(0)) * np.float32(depth_scale)  # a TIFF may be signed
     depth[pixels == 0xFFFF] = 0  # saturated
     return depth.astype(np.float32, copy=False)
 
