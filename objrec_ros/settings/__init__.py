@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from objrec_ros.methods import METHODS
 from objrec_ros.settings.appearance import HierarchicalSettings, RbfSettings
 from objrec_ros.settings.arm import GripperSettings, TrackingSettings, WorkspaceSettings
 from objrec_ros.settings.declare import setting
@@ -10,14 +11,12 @@ from objrec_ros.settings.inputs import InputSettings
 from objrec_ros.settings.signatures import SpsSettings
 from objrec_ros.settings.stereo import StereoSettings
 
-METHOD_NAMES = ("spin", "sps", "boundary", "rbf", "hierarchical")
-
 
 @dataclass(frozen=True)
 class Settings(InputSettings):
     """A group's settings are named `group.name` as parameters."""
 
-    method: tuple[str, ...] = setting(("spin",), "Methods whose proposals are pooled.", choices=METHOD_NAMES)
+    method: tuple[str, ...] = setting(("spin",), "Methods whose proposals are pooled.", choices=tuple(METHODS))
     min_score: float = setting(0.7, "Lowest score of a pose that is reported.", 0.0, 1.0)
     min_box_score: float = setting(0.5, "Lowest score of a box from a picture method that is reported.", 0.0, 1.0)
     spin: SpinSettings = field(default_factory=SpinSettings)

@@ -6,7 +6,7 @@ from dataclasses import Field, dataclass, fields, is_dataclass
 from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, get_args, get_type_hints
+from typing import Any, TypeVar
 
 import yaml
 
@@ -26,26 +26,29 @@ _KIND_NAMES = {bool: "true or false", int: "a whole number", float: "a number", 
 @dataclass(frozen=True)
 class Declared:
     default: Any
-    kind: type  # of the value or, for a tuple, of its items
-    length: int | None  # of a tuple that has a fixed one
     description: str
     low: float | None
     high: float | None
     choices: Sequence[str]
 
     @property
+    def kind(self) -> type:
+        """Of the value or, for a tuple, of its items."""
+        return type(self.default[0] if isinstance(self.default, tuple) else self.default)
+
+    @property
     def allowed(self) -> str:
         text = f"one of {', '.join(self.choices)}" if self.choices else _KIND_NAMES[self.kind]
         text += "" if self.low is None else f" from {self.low:.10g}"
         text += "" if self.high is None else f" up to {self.high:.10g}"
-        return f"a list of {self.length or 'items'}, each {text}" if isinstance(self.default, tuple) else text
+        return f"a list of items, each {text}" if isinstance(self.default, tuple) else text
 
     def checked(self, value: Any) -> Any:
         """The value in its declared type; ValueError if it is not allowed."""
         if not isinstance(self.default, tuple):
             return self._item(value)
         items = [item.strip() for item in value.split(",") if item] if isinstance(value, str) else list(value)
-        if self.length not in (None, len(items)) or (self.choices and not items):
+        if self.choices and not items:
             raise ValueError
         return tuple(map(self._item, items))
 
@@ -71,13 +74,7 @@ def _leaves(group: Any, prefix: str = "") -> Iterator[tuple[str, Any, Field[Any]
 
 @cache
 def declared(kind: type = Settings) -> dict[str, Declared]:
-    found = {}
-    for name, group, field in _leaves(kind()):
-        hint = get_type_hints(type(group))[field.name]
-        items = get_args(hint)
-        length = len(items) if items and ... not in items else None
-        found[name] = Declared(field.default, items[0] if items else hint, length, **field.metadata)
-    return found
+    return {name: Declared(field.default, **field.metadata) for name, _, field in _leaves(kind())}
 
 
 def flatten(settings: Any) -> dict[str, Any]:
