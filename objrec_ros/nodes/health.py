@@ -40,7 +40,7 @@ class Health:
         """Why no result is coming, as far as can be told."""
         when, _, text = self._node.log.latest
         if time.monotonic() - self._last_capture > _QUIET or not self._inputs.assembler.assembled:
-            return "; ".join([*self._inputs.silent(), self._inputs.assembler.waiting_for()])
+            return self._inputs.waiting_for()
         if self._worker.busy_for < _QUIET and time.monotonic() - when < _QUIET:
             return text
         return "frames arrive, but the search has not finished"

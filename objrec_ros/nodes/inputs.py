@@ -122,6 +122,10 @@ class Inputs:
                 sentences.append(f"{topics} is silent" if offered else f"nothing publishes {topics}")
         return sentences
 
+    def waiting_for(self) -> str:
+        """Why no capture is coming."""
+        return "; ".join([*self.silent(), self.assembler.waiting_for()])
+
     def heard(self) -> list[str]:
         return [stream for stream, forms in self._forms.items() if any(form.live for form in forms)]
 

@@ -80,7 +80,7 @@ class VisualizerNode(BaseNode):
         if capture is not None and self._is_due(self._overlay, array):
             self._publish_overlay(capture, array)
         elif self._inputs is not None and not self._captures and time.monotonic() - self._subscribed > _PATIENCE:
-            _log.warning(f"no overlay: {'; '.join([*self._inputs.silent(), self._inputs.assembler.waiting_for()])}")
+            _log.warning(f"no overlay: {self._inputs.waiting_for()}")
 
     def _is_due(self, publisher: Any, array: ObjectArray) -> bool:
         """Whether there is a new result, or a new subscriber."""
