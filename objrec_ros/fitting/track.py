@@ -22,6 +22,7 @@ _WIDE = (Stage(1.0, 4, 0, 0), Stage(0.5, 4, 0, 0), Stage(0.2, 3, 0, 0), _FINE)
 _SLIPPED = 0.85  # of its usual agreement, below which a fit is tried again from farther off
 _NOISE = 6.0  # deviations of the fit within which a change of pose is mostly noise
 _PLAIN_MOTION = 18.0  # and beyond which it is none
+_FREE = 0.05  # diameters of deviation, from which the view leaves a direction free
 _COASTING = 0.5  # seconds for which an object that is not seen is taken to move on
 _INCUMBENCY = 3.0  # the least log odds that having been seen before adds, against rivals and the threshold
 _LEAST_SUPPORT = -2.0  # the frame's own log odds, below which no history makes a pose fresh
@@ -257,7 +258,8 @@ def _steadied(motions: Array, information: Array, diameters: Array) -> Array:
     along = np.einsum("nij,ni->nj", directions, motions * scales)
     squared = along**2 * np.maximum(precisions, 0)
     # What plainly moves in one direction is not at rest in the others, where it would otherwise fall behind.
-    squared += np.maximum(squared.sum(axis=1, keepdims=True) - _PLAIN_MOTION**2, 0)
+    fixed = precisions > (_FREE * diameters[:, None]) ** -2
+    squared += fixed * np.maximum(squared.sum(axis=1, keepdims=True) - _PLAIN_MOTION**2, 0)
     return np.einsum("nij,nj->ni", directions, along * squared / (squared + _NOISE**2)) / scales
 
 

@@ -175,12 +175,10 @@ def test_a_moving_object_is_acquired_by_a_slow_search_and_followed(recognizer, m
 
 
 def test_a_direction_that_the_view_fixes_poorly_is_damped_only_at_rest():
-    information = np.diag([1e8, 1e5, 1e8, 1e5, 1e5, 1e5])[None]
-    at_rest, moving = (
-        _steadied(np.array([[x, 0.003, 0, 0, 0, 0]]), information, np.array([0.1]))[0] for x in (0, 0.01)
-    )
+    information, diameters = np.diag([1e8, 1e5, 0, 1e5, 1e5, 1e5])[None], np.array([0.1])
+    at_rest, moving = (_steadied(np.array([[x, 0.003, 0.003, 0, 0, 0]]), information, diameters)[0] for x in (0, 0.01))
     assert at_rest[1] < 0.0003
-    assert moving[:2] == pytest.approx([0.01, 0.003], rel=0.02)
+    assert moving[:3] == pytest.approx([0.01, 0.003, 0], rel=0.02)
 
 
 def test_a_failed_search_is_raised_by_an_update(recognizer, still, monkeypatch):
