@@ -102,7 +102,7 @@ def test_occlusion_is_where_silent_cells_cluster():
 
 def test_each_plane_has_its_own_largest_hidden_part():
     hidden = np.zeros((3, 16, 16), bool)
-    hidden[:2, :2, :2] = hidden[0, 8:, 8:] = True
+    hidden[:2, :2, :2] = hidden[0, 8:, 8:] = hidden[1, 8:10, 8:10] = True
     assert largest_parts(hidden, np.ones((3, 16, 16))).sum(axis=(1, 2)).tolist() == [64, 4, 0]
 
 

@@ -34,7 +34,8 @@ def largest_parts(hidden: Array, importance: Array) -> Array:
     """Of each plane in a stack."""
     labels, _ = ndimage.label(hidden, _WITHIN_A_PLANE)
     sizes = hidden * np.bincount(labels.ravel(), importance.ravel())[labels]
-    return hidden & (sizes == sizes.max(axis=(1, 2), keepdims=True))
+    largest = labels.reshape(len(labels), -1)[np.arange(len(labels)), sizes.reshape(len(labels), -1).argmax(axis=1)]
+    return hidden & (labels == largest[:, None, None])
 
 
 @kernel

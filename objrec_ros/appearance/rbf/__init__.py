@@ -49,7 +49,9 @@ class RbfDetector:
 
     def find(self, image: Pyramid, min_score: float) -> tuple[list[Detection], Array]:
         """Each object's detections, which may overlap another's, and the response map of the likeliest object."""
-        shares = in_slices(lambda part: [search.find(image) for search in self._searches[part]], len(self._searches))
+        shares = in_slices(
+            lambda part: [search.find(image, min_score) for search in self._searches[part]], len(self._searches)
+        )
         answers = [answer for share in shares for answer in share]
         found = []
         for name, search, (places, scores, _) in zip(self._names, self._searches, answers, strict=True):

@@ -49,7 +49,7 @@ class PublishedSearch:
         self._size = tuple((learned["size"] / self._shrink).tolist())
         self._pattern_size = tuple(2 * round(side / 2) + 1 for side in self._size)
 
-    def find(self, image: Pyramid) -> tuple[Array, Array, Array]:
+    def find(self, image: Pyramid, min_score: float) -> tuple[Array, Array, Array]:
         """The one place where the network answers most (section 3), its score, and the response map."""
         response = self._response(image)
         rows, columns = np.nonzero(local_maxima(response))

@@ -15,7 +15,7 @@ from objrec_ros.settings.appearance import RbfSettings
 
 ANYWHERE = np.ones((1, 1), np.uint8)
 _EVEN_ODDS = 0.66  # the output that scores 0.5
-_HOPELESS = 0.35  # an output that the steps after the first do not lift to that
+_LAST_GAIN = 0.25  # of output, which the steps after the first do not exceed
 _PLAIN_MATCH = 0.3  # the screen's value
 _MARGIN, _RIVAL = 0.6, -0.1  # a start is needless this far below the best and also below this value
 _STEP = np.array([0.45, 0.45, 0.14, 0.08])  # cells, cells, radians and the logarithm of scale
@@ -55,13 +55,13 @@ class Search:
         self.starts(blank, ANYWHERE, 1)
         self.output(blank, np.zeros((1, 4)))
 
-    def find(self, image: Pyramid) -> tuple[Array, Array, Array]:
+    def find(self, image: Pyramid, min_score: float) -> tuple[Array, Array, Array]:
         """Places, their scores, and the response map."""
         response = response_map(image, self.window)
         places = self.starts(image, self._near_peaks(response), _STARTS, _MARGIN)
         if not len(places):
             return places, np.empty(0), response
-        places, values = self._climb(image, places)
+        places, values = self._climb(image, places, min_score)
         return places, self.scores(values), response
 
     def scores(self, values: Array) -> Array:
@@ -101,7 +101,7 @@ class Search:
         heights = np.column_stack([values, self.output(image, tops), around])
         return options[np.arange(len(places)), heights.argmax(axis=1)], heights.max(axis=1)
 
-    def _climb(self, image: Pyramid, places: Array) -> tuple[Array, Array]:
+    def _climb(self, image: Pyramid, places: Array, min_score: float) -> tuple[Array, Array]:
         """Shorter steps for fewer places: the best few, and each other that stands apart and may yet be an object."""
         values = self.output(image, places)
         for stride, rivals, slack in _ROUNDS:
@@ -112,7 +112,8 @@ class Search:
             places, before = places[kept], values[kept]
             places, values = self.step(image, places, before, stride)
             at_the_top = stride < 1 and np.all(values - before < 0.03)
-            if values.max() < _HOPELESS or (at_the_top and np.all(np.abs(values - _EVEN_ODDS) > 0.25)):
+            hopeless = self.scores(values.max() + _LAST_GAIN) < min_score
+            if hopeless or (at_the_top and np.all(np.abs(values - _EVEN_ODDS) > 0.25)):
                 break
         return places, values
 
