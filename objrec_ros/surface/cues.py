@@ -63,7 +63,7 @@ def measure_cues(grid: Grid, regions: Regions, body: Body, pose: Pose, cues: Arr
     draw_maps(window, states, residuals, diameter, jump, len(regions.sizes), maps)
     cues[READINGS] *= (window.step / grid.stride) ** 2
     cues[TOLERANCE], cues[NOISE], cues[CELL] = close / diameter, grid.noise * z * z / close, cell / diameter
-    return claimed_cells(window, states, grid.depth.shape[1], grid.depth.size)
+    return claimed_cells(window, states, grid.depth.shape[0], grid.depth.shape[1])
 
 
 @lean_kernel

@@ -54,7 +54,7 @@ def _grow_planes(grid: Grid, least_extent: float, slack: float) -> Array:
                 np.float64(grid.normals[seed_v * _SKIP, seed_u * _SKIP, 1]),
                 np.float64(grid.normals[seed_v * _SKIP, seed_u * _SKIP, 2]),
             )
-            if owners[seed_v, seed_u] or (a == 0 and c == 0) or total == len(found):
+            if owners[seed_v, seed_u] or a == b == c == 0 or total == len(found):
                 continue
             x, y, z = cell_point(grid, seed_v * _SKIP, seed_u * _SKIP)
             d = -(a * x + b * y + c * z)

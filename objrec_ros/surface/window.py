@@ -74,13 +74,13 @@ def render_window(grid: Grid, labels: Array, vertices: Array, triangles: Array, 
 
 
 @kernel
-def claimed_cells(window: Window, states: Array, width: int, size: int) -> Array:
+def claimed_cells(window: Window, states: Array, height: int, width: int) -> Array:
     claimed, count = np.empty(states.size * window.step**2, np.int32), 0
     for v in range(states.shape[0]):
         for u in range(states.shape[1]):
             if states[v, u] == MATCH and window.labels[v, u] > 0:
-                for j in range(window.step):
+                for j in range(min(window.step, height - window.cells[v, u] // width)):
                     for i in range(min(window.step, width - window.cells[v, u] % width)):
-                        claimed[count] = min(window.cells[v, u] + j * width + i, size - 1)
+                        claimed[count] = window.cells[v, u] + j * width + i
                         count += 1
     return claimed[:count]
