@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from launch.actions import ExecuteProcess, RegisterEventHandler
+from launch.actions import ExecuteProcess, RegisterEventHandler, Shutdown
 from launch.event_handlers import OnProcessIO
 
-from objrec_ros.nodes.launching import STREAMS, arguments, description, nodes
+from objrec_ros.nodes.launching import STREAMS, arguments, description, is_on, nodes, one_of
 
 PLAYERS = {
     "rosbag2": lambda bag: ["ros2", "bag", "play", bag, "--delay", "2", "--clock"],
@@ -24,8 +24,16 @@ ARGUMENTS = {
 
 def build(values):
     recogniser, *others = nodes(values["node"], values)
-    command = [*PLAYERS[values["player"]](str(Path(values["bag"]).expanduser())), "--rate", values["rate"]]
-    waiting = [ExecuteProcess(cmd=command + ["--loop"] * (values["loop"].lower() == "true"), output="screen")]
+    bag, player = Path(values["bag"]).expanduser(), PLAYERS[one_of("player", values["player"], PLAYERS)]
+    if not bag.exists():  # the player would say so only once the node has loaded
+        raise FileNotFoundError(f"bag {bag} does not exist")
+    command = [*player(str(bag)), "--rate", values["rate"], *["--loop"] * is_on(values["loop"])]
+
+    def stop_if_failed(event, context):
+        # After a bag that played to its end, the results stay up to be looked at.
+        return Shutdown(reason="the bag could not be played") if event.returncode and not context.is_shutdown else None
+
+    waiting = [ExecuteProcess(cmd=command, output="screen", on_exit=stop_if_failed)]
 
     def play_when_ready(output):
         # Loading can take longer than a short bag lasts.

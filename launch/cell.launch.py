@@ -17,7 +17,7 @@ def build(values):
     actions = []
     for namespace, entry in yaml.safe_load(Path(values["cell"]).expanduser().read_bytes()).items():
         given = {name: str(value) for name, value in entry.items()}
-        kind, machine = given.pop("node"), given.pop("machine", "")
+        kind, machine = given.pop("node", ""), given.pop("machine", "")
         if unknown := given.keys() - arguments(kind).keys():
             raise ValueError(f"{values['cell']}: {namespace} has no argument {', '.join(unknown)}")
         if values["machine"] in ("", machine):

@@ -1,10 +1,10 @@
 """What the launch files share: a recognising node with its visualiser, MoveIt bridge and RViz."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from ament_index_python.packages import get_package_share_directory
+from ament_index_python.packages import get_package_share_directory, get_packages_with_prefixes
 from launch import LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
 from launch_ros.actions import Node
@@ -52,9 +52,15 @@ _COMMON: Arguments = {
 }
 
 
+def one_of(name: str, value: str, choices: Collection[str]) -> str:
+    if value not in choices:
+        raise ValueError(f"{name} is {value!r}, but must be one of {', '.join(choices)}")
+    return value
+
+
 def arguments(*kinds: str) -> Arguments:
     topics = {}
-    for stream in dict.fromkeys(stream for kind in kinds for stream in STREAMS[kind]):
+    for stream in dict.fromkeys(stream for kind in kinds for stream in STREAMS[one_of("node", kind, STREAMS)]):
         topics[f"{stream}_image"] = ("", f"Topic of the {stream} image, plain or compressed.")
         topics[f"{stream}_info"] = ("", "Topic of its camera_info; empty for the one beside the image.")
     return {**_COMMON, **topics}
@@ -74,9 +80,8 @@ def description(declared: Arguments, build: Callable[[dict[str, str]], list[Any]
 def nodes(kind: str, given: Mapping[str, str]) -> list[Node]:
     """The recognising node comes first. If it ends, so does the launch."""
     values = {name: default or "" for name, (default, _) in arguments(kind).items()} | dict(given)
-    if values["camera"] not in CAMERAS:
-        raise ValueError(f"camera is {values['camera']!r}, but must be one of {', '.join(CAMERAS)}")
-    clock, topics = {"use_sim_time": _is_on(values["use_sim_time"])}, _remappings(kind, values)
+    one_of("camera", values["camera"], CAMERAS)
+    clock, topics = {"use_sim_time": is_on(values["use_sim_time"])}, _remappings(kind, values)
 
     def node(executable: str, *parameters: Any, package: str = "objrec_ros", **more: Any) -> Node:
         place = {"namespace": values["namespace"] or None, "output": "screen"}
@@ -87,18 +92,22 @@ def nodes(kind: str, given: Mapping[str, str]) -> list[Node]:
         raise FileNotFoundError(f"params_file {file} does not exist")
     chosen = {name: values[name] for name in ("library", "method", "target_frame") if values[name]}
     found = [node(f"{kind}_node", str(file), *[chosen] * bool(chosen), remappings=topics, on_exit=Shutdown())]
-    if _is_on(values["visualize"]):
-        decoding = {name: value for name, value in node_parameters(file, f"{kind}_node").items() if name in DECODING}
+    settings = node_parameters(file, f"{kind}_node") | chosen
+    if is_on(values["visualize"]):
+        decoding = {name: value for name, value in settings.items() if name in DECODING}
         found.append(node("visualizer_node", {"stream": STREAMS[kind][0], **decoding}, remappings=topics))
-    if _is_on(values["moveit"]):
+    if is_on(values["moveit"]):
         found.append(node("moveit_bridge_node", remappings=[("collision_object", values["collision_topic"])]))
-    if _is_on(values["rviz"]):
-        frame = values["fixed_frame"] or values["target_frame"] or "camera_link"
+    if is_on(values["rviz"]):
+        # launch would find out only after starting the other nodes, and would leave them running.
+        if "rviz2" not in get_packages_with_prefixes():
+            raise FileNotFoundError("RViz is not installed: install ros-$ROS_DISTRO-rviz2, or leave out rviz:=true")
+        frame = values["fixed_frame"] or str(settings.get("target_frame") or "camera_link")
         found.append(node("rviz2", package="rviz2", arguments=["-d", str(CONFIG / "objrec.rviz"), "-f", frame]))
     return found
 
 
-def _is_on(text: str) -> bool:
+def is_on(text: str) -> bool:
     if text.lower() not in ("true", "false", "1", "0"):
         raise ValueError(f"expected true or false, not {text!r}")
     return text.lower() in ("true", "1")

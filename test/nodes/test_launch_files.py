@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 import yaml
+from ament_index_python.packages import get_packages_with_prefixes
 from live import Camera, assert_right, having
 from moveit_msgs.msg import CollisionObject
 from objrec_ros.msg import ObjectArray
@@ -52,6 +53,29 @@ def test_a_bag_is_played_once_the_node_is_ready(session, library, stage, depth_f
     arguments = {"depth_image": "/depth/image_rect", "player": "objrec", "loop": True, "namespace": session.namespace}
     launch(session, "bag", bag=tmp_path / "bag", library=library, **arguments)
     assert_right(stage, session.until(lambda: next(filter(having(2), arrays), None)))
+
+
+@pytest.mark.parametrize(
+    ("wrong", "message"),
+    [
+        ({"bag": "absent"}, "bag absent does not exist"),
+        ({"player": "vlc"}, "must be one of rosbag2, objrec"),
+        ({"node": "lidar"}, "must be one of depth, stereo, appearance"),
+        ({"loop": "yes"}, "expected true or false"),
+        ({"rviz": True}, "RViz is not installed"),
+    ],
+)
+def test_a_wrong_argument_starts_nothing(session, tmp_path, wrong, message):
+    if "rviz" in wrong and "rviz2" in get_packages_with_prefixes():
+        pytest.skip("RViz is installed")
+    launched = launch(session, "bag", **{"bag": tmp_path, "library": tmp_path} | wrong)
+    assert launched.wait() == 1 and message in launched.output and "process started" not in launched.output
+
+
+def test_a_bag_that_cannot_be_played_ends_the_launch(session, library, tmp_path):
+    launched = launch(session, "bag", bag=tmp_path, library=library, player="objrec", visualize=False)
+    launched.wait()
+    assert "error: " in launched.output and "finished cleanly" in launched.output
 
 
 def test_a_cell_runs_this_machines_nodes_under_their_namespaces(session, library, depth_frame, tmp_path):
