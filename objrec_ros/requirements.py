@@ -16,7 +16,6 @@ _OTHERS = (
     "pyyaml>=5.4",
     "rich>=12",
     "rosbags>=0.11.9",
-    "scikit-learn>=1.1",
     "scipy>=1.8",
     "threadpoolctl>=3.5",
     "typer>=0.12",

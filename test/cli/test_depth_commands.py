@@ -230,7 +230,7 @@ def test_a_bad_library_is_named_with_its_cure(world, tmp_path, fault):
 
 
 def test_help_imports_nothing_heavy():
-    code = "import sys, objrec_ros.cli.main; print(*{'cv2', 'numba', 'open3d', 'scipy', 'sklearn'} & set(sys.modules))"
+    code = "import sys, objrec_ros.cli.main; print(*{'cv2', 'numba', 'open3d', 'scipy'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "\n"
 
 
