@@ -2,15 +2,15 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pkgutil import resolve_name
 
 import numpy as np
 
 from objrec_ros.fitting.duplicates import Duplicates
-from objrec_ros.fitting.evidence import Evidence, Proposer, Sense, Stage
+from objrec_ros.fitting.evidence import Evidence, Proposer, Sense
 from objrec_ros.fitting.hypotheses import Fits, Hypotheses, pooled
-from objrec_ros.fitting.refine import descend, linearise, refine
+from objrec_ros.fitting.refine import linearise, loosened, refine
 from objrec_ros.fitting.select import select
 from objrec_ros.frame import Frame
 from objrec_ros.library.known import KnownObject
@@ -21,8 +21,9 @@ from objrec_ros.settings import Settings
 from objrec_ros.workspace import Workspace
 
 _LONE = "objrec_ros.surface.sps.lone:LoneObjects"
-_HOPELESS, _SURE = 0.08, 0.88  # a pose that scores between these gets a second fit
-_MOST_SECOND_FITS, _SECOND_FIT = 6, Stage(0.0, 6, 0, 0)
+_HOPELESS, _SURE = 0.02, 0.88  # a pose that scores between these gets a second fit
+_HOPELESS_RIVAL = -5.0  # log odds
+_MOST_DOUBTS, _SECOND_FITS = 5, 3  # places, and poses in each
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,12 +89,16 @@ class PoseRecognizer:
 
     def _second_fits(self, seen: Observation, hypotheses: Hypotheses) -> Hypotheses:
         """Loose fits of the doubtful poses, to compete with the tight ones."""
-        leaders, scores = select(hypotheses, [seen.evidence["depth"]], _HOPELESS)
-        leaders = leaders[(scores < _SURE) & ~hypotheses.loose[leaders]]
-        if not len(doubtful := hypotheses[leaders[:_MOST_SECOND_FITS]]):
-            return doubtful
-        loose = replace(doubtful, loose=np.ones(len(doubtful), bool))
-        return descend(loose, list(seen.evidence.values()), _SECOND_FIT, self.diameters)[0]
+        depth = seen.evidence["depth"]
+        leaders, scores = select(hypotheses, [depth], _HOPELESS)
+        leaders = leaders[(scores < _SURE) & ~hypotheses.loose[leaders]][:_MOST_DOUBTS]
+        if not len(leaders):
+            return hypotheses[leaders]
+        # A pose's nearest rivals get the same chance, or the wrong way round could win by its second fit alone.
+        odds = depth.verify(hypotheses).log_odds
+        ranked = np.argsort(-odds, kind="stable")[: np.count_nonzero(odds > _HOPELESS_RIVAL)]
+        chosen = [ranked[near[ranked]][:_SECOND_FITS] for near in self.duplicates.in_place(hypotheses)[leaders]]
+        return loosened(hypotheses[np.unique(np.concatenate(chosen))], list(seen.evidence.values()), self.diameters)
 
     def report(self, seen: Observation, fits: Fits, ids: Sequence[int] | None = None) -> Result:
         return self._reporter.result(seen.frame, seen.evidence, fits, ids, seen.began)

@@ -6,6 +6,7 @@ from functools import cache, partial
 from multiprocessing import get_context
 from typing import TypeVar
 
+import numpy as np
 from joblib import Memory
 from rich.progress import track
 
@@ -38,7 +39,8 @@ def ranked(seed: int) -> list[Examples]:
 
 
 def searched(seed: int) -> list[Finalists]:
-    return [found for case in _cases(seed) if (found := finalists(_library(case), case))]
+    rng = np.random.default_rng([1, seed])
+    return [found for case in _cases(seed) if (found := finalists(_library(case), case, rng))]
 
 
 def stored(step: Callable[[int], Answer], seed: int) -> Answer:

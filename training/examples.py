@@ -1,15 +1,16 @@
 """Run the search on a simulated case, and label what it considers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.random import Generator
 from scipy.spatial import cKDTree
 
 from objrec_ros.arrays import Array, Pose
 from objrec_ros.fitting.duplicates import Duplicates
-from objrec_ros.fitting.hypotheses import Hypotheses
-from objrec_ros.fitting.refine import refine
+from objrec_ros.fitting.hypotheses import Hypotheses, pooled
+from objrec_ros.fitting.refine import descend, loosened, refine
 from objrec_ros.geometry.poses import inverse
 from objrec_ros.library.known import KnownObject
 from objrec_ros.settings import Settings
@@ -21,6 +22,7 @@ from training.cases import Case
 _RIGHT, _WRONG = 0.15, 0.2  # diameters; poses between are left out
 _SAME_SURFACE = 0.04  # and so are near-symmetric twins of the truth, which are as good to an arm
 _WRONG_KEPT = 60  # of a stage's wrong poses, for the ranker
+_LEADERS = 16  # the finalists that may get a second fit
 
 
 @dataclass(frozen=True)
@@ -45,17 +47,23 @@ def stage_examples(objects: Sequence[KnownObject], case: Case) -> Examples:
     """What the ranker is asked at each stage."""
     (evidence, hypotheses), duplicates, ranked = _proposed(objects, case), Duplicates(objects), []
     for stage in evidence.stages:
-        right, wrong, _ = map(np.flatnonzero, _judged(objects, case, hypotheses, 1 + stage.coarseness))
+        asked = duplicates.with_reversals(hypotheses, stage.reversed_places)
+        if stage.steps > 1:  # a pose is ranked before its last step
+            asked, _ = descend(asked, [evidence], replace(stage, steps=stage.steps - 1), duplicates.diameters)
+        right, wrong, _ = map(np.flatnonzero, _judged(objects, case, asked, 1 + stage.coarseness))
         chosen = np.concatenate([right[:: 1 + len(right) // 30], wrong[:: 1 + len(wrong) // _WRONG_KEPT]])
-        ranked.append(Examples(evidence.tally(hypotheses[chosen], stage.coarseness)[2], np.isin(chosen, right)))
+        ranked.append(Examples(evidence.tally(asked[chosen], stage.coarseness)[2], np.isin(chosen, right)))
         hypotheses = refine(hypotheses, [evidence], [stage], duplicates)
     return joined(ranked)
 
 
-def finalists(objects: Sequence[KnownObject], case: Case) -> Finalists | None:
-    evidence, hypotheses = _proposed(objects, case)
-    if not len(hypotheses := refine(hypotheses, [evidence], evidence.stages, Duplicates(objects))):
+def finalists(objects: Sequence[KnownObject], case: Case, rng: Generator) -> Finalists | None:
+    (evidence, hypotheses), duplicates = _proposed(objects, case), Duplicates(objects)
+    if not len(hypotheses := refine(hypotheses, [evidence], evidence.stages, duplicates)):
         return None
+    # Chance picks the second fits, so that having one tells a judge nothing of what an earlier judge thought.
+    chosen = np.flatnonzero(rng.random(min(len(hypotheses), _LEADERS)) < rng.choice([0, 0.3, 0.6]))
+    hypotheses = pooled([hypotheses, loosened(hypotheses[chosen], [evidence], duplicates.diameters)])
     cues, maps, claims = evidence.cues(hypotheses)
     return Finalists(cues, maps, Rivalry(hypotheses, claims), *_judged(objects, case, hypotheses, 1))
 

@@ -55,15 +55,16 @@ class Duplicates:
     def with_reversals(self, ranked: Hypotheses, places: int) -> Hypotheses:
         """The hypotheses, and the reversals of the best one in each of the first places."""
         leaders, batches = ranked[: 8 * places], [ranked]
-        centres = leaders.frame_from_model[:, :3, 3]
-        near = cdist(centres, centres) < _REVERSED_PLACE * self.diameters[leaders.objects]
-        for h in np.flatnonzero(~np.tril(near & (leaders.objects[:, None] == leaders.objects), -1).any(axis=1))[
-            :places
-        ]:
+        for h in np.flatnonzero(~np.tril(self.in_place(leaders), -1).any(axis=1))[:places]:
             turns = self._reversals(leaders.objects[h])
             copies = leaders[np.full(len(turns), h)]
             batches.append(replace(copies, frame_from_model=copies.frame_from_model @ turns))
         return pooled(batches)
+
+    def in_place(self, hypotheses: Hypotheses) -> Array:
+        """(n, n): whether two poses put the same object in about the same place, whichever way round."""
+        objects, centres = hypotheses.objects, hypotheses.frame_from_model[:, :3, 3]
+        return (objects[:, None] == objects) & (cdist(centres, centres) < _REVERSED_PLACE * self.diameters[objects])
 
     def apart(self, hypotheses: Hypotheses) -> Array:
         """(n, n): how far each pose is from the nearest twin of each other, in diameters; infinite between objects."""

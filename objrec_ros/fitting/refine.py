@@ -13,6 +13,7 @@ from objrec_ros.fitting.hypotheses import Hypotheses
 
 _DAMPING = 2e-3  # of the mean curvature: holds still what the view leaves free
 _LONGEST_STEP = 0.15  # in diameters
+_LOOSE_FIT = Stage(0.0, 6, 0, 0)
 
 
 def refine(
@@ -41,6 +42,11 @@ def descend(
         fit = linearise(hypotheses, evidence, stage.coarseness)
         _step(hypotheses.frame_from_model, fit.hessians, fit.gradients, diameters[hypotheses.objects])
     return hypotheses, fit
+
+
+def loosened(hypotheses: Hypotheses, evidence: Sequence[Evidence], diameters: Array) -> Hypotheses:
+    """The loose fits that start from these poses."""
+    return descend(replace(hypotheses, loose=np.ones(len(hypotheses), bool)), evidence, _LOOSE_FIT, diameters)[0]
 
 
 def linearise(hypotheses: Hypotheses, evidence: Sequence[Evidence], coarseness: float) -> Linearised:

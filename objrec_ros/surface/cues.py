@@ -39,7 +39,8 @@ HAS_PLANE, SUNK, AFLOAT, READINGS, TOLERANCE, NOISE, CELL = range(28, 35)
 EDGE_OFFSET, EDGE_SCATTER, EDGE_FOUND, NEAR_COVARIANCE, FAR_COVARIANCE, MATCHED_AREA, MATCHED_WIDTH = range(35, 42)
 # Whether the plane was seen around the object, and how far from stable the object is on it.
 PLANE_AROUND, TIP = range(42, 44)
-CUES = 44
+LOOSE = 44  # whether the fit was a loose one, which the caller knows
+CUES = 45
 
 
 @kernel

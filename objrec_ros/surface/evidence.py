@@ -14,7 +14,7 @@ from objrec_ros.geometry.poses import inverse
 from objrec_ros.geometry.resting import stable_faces
 from objrec_ros.library.known import KnownObject
 from objrec_ros.settings import Settings
-from objrec_ros.surface.cues import CUES, measure_cues
+from objrec_ros.surface.cues import CUES, LOOSE, measure_cues
 from objrec_ros.surface.icp import TALLIES, VISIBLE_POINTS, FitModels, linearise_depth, new_work
 from objrec_ros.surface.maps import new_maps
 from objrec_ros.surface.network import shipped
@@ -109,6 +109,7 @@ class DepthEvidence:
         """Each pose's cues and maps, and the cells that it explains."""
         poses = self._camera_from_frame @ hypotheses.frame_from_model
         cues, maps, scene = np.zeros((len(poses), CUES)), new_maps(len(poses)), self.scene
+        cues[:, LOOSE] = hypotheses.loose
 
         def measure(part: slice) -> list[Array]:
             rows = zip(hypotheses.objects[part], poses[part], cues[part], maps[part], strict=True)

@@ -80,10 +80,10 @@ def test_symmetric_objects_keep_their_ids_and_never_turn(recognizer, still):
 
 def test_a_track_is_scored_no_higher_than_the_search_scores_it(recognizer, still, monkeypatch):
     search, tracker = recognizer.poses.search, Tracker(recognizer)
-    monkeypatch.setattr(recognizer.poses, "search", lambda seen: replace(search(seen), scores=np.full(3, 0.96)))
+    monkeypatch.setattr(recognizer.poses, "search", lambda seen: replace(search(seen), scores=np.full(3, 0.975)))
     for number in range(4):
         assert [found.score for found in tracker.update(at(still[:1], number)).objects] == pytest.approx(
-            [0.96] * 3, abs=0.015
+            [0.975] * 3, abs=0.01
         )
 
 
@@ -112,8 +112,8 @@ def searched_as(recognizer, still, monkeypatch, scores):
 @pytest.mark.parametrize(
     ("scores", "shown"),
     [
-        ([0.85, 0, 0.85, 0], [0, 0, 0, 0]),
-        ([0.85, 0.85, 0], [0, 3, 3]),
+        ([0.9, 0, 0.9, 0], [0, 0, 0, 0]),
+        ([0.9, 0.9, 0], [0, 3, 3]),
         ([0.999, 0, 0, 0, 0, 0.999], [3, 3, 3, 3, 0, 3]),
     ],
 )
@@ -126,7 +126,9 @@ def test_one_lucky_search_neither_starts_nor_keeps_a_track(recognizer, still, mo
 def test_a_doubtful_find_that_is_lost_is_searched_for_at_once(recognizer, still, monkeypatch):
     search, tracker = recognizer.poses.search, Tracker(recognizer)
     with monkeypatch.context() as patch:
-        patch.setattr(recognizer.poses, "search", lambda seen: replace(search(seen), scores=np.full(3, 0.7)))
+        patch.setattr(
+            recognizer.poses, "search", lambda seen: replace(search(seen), scores=np.full(3, SETTINGS.min_score))
+        )
         assert tracker.update(still[0]).objects == ()
     assert [found.name for found in tracker.update(frame(1, [("bearing_block", 0, 0.08, 0)])).objects] == [
         "bearing_block"
@@ -135,7 +137,9 @@ def test_a_doubtful_find_that_is_lost_is_searched_for_at_once(recognizer, still,
 
 def test_a_search_on_demand_answers_with_doubtful_objects_too(recognizer, still, monkeypatch):
     search = recognizer.poses.search
-    monkeypatch.setattr(recognizer.poses, "search", lambda seen: replace(search(seen), scores=np.full(3, 0.7)))
+    monkeypatch.setattr(
+        recognizer.poses, "search", lambda seen: replace(search(seen), scores=np.full(3, SETTINGS.min_score))
+    )
     assert len(Tracker(recognizer).update(still[0], search=True).objects) == 3
 
 

@@ -5,13 +5,14 @@ import pytest
 from scipy.signal import correlate
 from scipy.spatial.transform import Rotation
 
-from objrec_ros.fitting.evidence import Stage
+from objrec_ros.fitting.evidence import Stage, Verdicts
 from objrec_ros.fitting.hypotheses import Hypotheses
 from objrec_ros.fitting.refine import descend
 from objrec_ros.frame import Frame, View
 from objrec_ros.geometry.poses import angle_between, inverse, make_pose
 from objrec_ros.learning import learn
 from objrec_ros.library.known import KnownObject
+from objrec_ros.pipeline import PoseRecognizer
 from objrec_ros.settings import Settings
 from objrec_ros.simulation.parts import demo_parts
 from objrec_ros.simulation.render import depth_view
@@ -95,6 +96,15 @@ def test_a_loose_fit_reaches_farther_and_claims_less(sense):
     assert np.linalg.norm(loose[:3, 3] - TRUTH[:3, 3]) < min(0.002, np.linalg.norm(tight[:3, 3] - TRUTH[:3, 3]))
     hessians = evidence.linearise(replace(of_the_bracket(TRUTH, TRUTH), loose=start.loose), 0).hessians
     assert np.trace(hessians[1]) < 0.5 * np.trace(hessians[0])
+
+
+@pytest.mark.parametrize(("best", "refitted"), [(0.0, 2), (5.0, 0), (-4.5, 0)])
+def test_a_doubtful_pose_and_its_rivals_get_a_second_fit(monkeypatch, best, refitted):
+    recognizer = PoseRecognizer([learn(KnownObject("bracket", BRACKET), ["spin"])], Settings())
+    seen, turned = recognizer.observe(Frame(VIEW)), TRUTH @ np.diag([-1, -1, 1, 1])
+    verdicts = Verdicts(best - np.array([0, 1, 20]), [np.arange(10)] * 3, 10)
+    monkeypatch.setattr(seen.evidence["depth"], "verify", lambda hypotheses: verdicts)
+    assert recognizer._second_fits(seen, of_the_bracket(TRUTH, turned, turned)).loose.tolist() == [True] * refitted
 
 
 def test_rivals_are_related_by_their_cells_objects_and_turns():
