@@ -40,7 +40,7 @@
 
     # Lowest score of a pose that is reported.
     # Allowed: a number from 0 up to 1.
-    min_score: 0.8
+    min_score: 0.75
 
     # Lowest score of a box from a picture method that is reported.
     # Allowed: a number from 0 up to 1.

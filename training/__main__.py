@@ -50,7 +50,7 @@ def _judged(found: Finalists) -> Examples:
 
 def print_calibration() -> None:
     held_out, networks = list(_finalists(_HELD_OUT)), shipped()
-    odds = [log_odds(networks, *first_looks(networks, each.cues, each.maps), each.rivalry) for each in held_out]
+    odds = [log_odds(networks, *first_looks(networks, each.cues, each.maps), each.rivalry.pairs) for each in held_out]
     scores = expit(np.concatenate(odds))
     right, wrong = np.hstack([(each.right, each.wrong) for each in held_out])
     for low, high in ((0.1, 0.3), (0.3, 0.6), (0.6, 0.8), (0.8, 0.95), (0.95, 1.0)):

@@ -17,7 +17,7 @@ class Settings(InputSettings):
     """A group's settings are named `group.name` as parameters."""
 
     method: tuple[str, ...] = setting(("spin",), "Methods whose proposals are pooled.", choices=tuple(METHODS))
-    min_score: float = setting(0.8, "Lowest score of a pose that is reported.", 0.0, 1.0)
+    min_score: float = setting(0.75, "Lowest score of a pose that is reported.", 0.0, 1.0)
     min_box_score: float = setting(0.5, "Lowest score of a box from a picture method that is reported.", 0.0, 1.0)
     spin: SpinSettings = field(default_factory=SpinSettings)
     sps: SpsSettings = field(default_factory=SpsSettings)

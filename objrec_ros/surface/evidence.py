@@ -124,5 +124,9 @@ class DepthEvidence:
             for h, odds, traits, claim in zip(new, *first_looks(shipped(), cues, maps), cells, strict=True):
                 self._looks[keys[h]] = odds, traits, claim
         all_odds, all_traits, claims = zip(*(self._looks[key] for key in keys), strict=True)
-        verdicts = log_odds(shipped(), np.array(all_odds), np.array(all_traits), Rivalry(hypotheses, claims))
+
+        def pairs_of(chosen: Array) -> Array:
+            return Rivalry(hypotheses[chosen], [claims[h] for h in chosen]).pairs(np.arange(len(chosen)))
+
+        verdicts = log_odds(shipped(), np.array(all_odds), np.array(all_traits), pairs_of)
         return Verdicts(verdicts, claims, self.scene.grid.depth.size)

@@ -1,5 +1,7 @@
 """The networks that judge poses: a rough one between the stages of refinement, and those that give the score."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.special import expit
 
@@ -8,7 +10,7 @@ from objrec_ros.compiled import in_slices
 from objrec_ros.surface import cues as cue
 from objrec_ros.surface.icp import TOLERANCE, UNRESOLVED
 from objrec_ros.surface.network import Networks, convolved, forward, shipped
-from objrec_ros.surface.rivals import Rivalry, among_rivals
+from objrec_ros.surface.rivals import among_rivals
 
 TRAITS = 40
 _LEAST_PLAUSIBLE = -4.0  # log odds from the cues alone, below which a pose gets no closer look
@@ -38,11 +40,11 @@ def first_looks(networks: Networks, cues: Array, maps: Array) -> tuple[Array, Ar
     return odds, traits
 
 
-def log_odds(networks: Networks, odds: Array, traits: Array, rivalry: Rivalry) -> Array:
+def log_odds(networks: Networks, odds: Array, traits: Array, pairs_of: Callable[[Array], Array]) -> Array:
     """That each pose is right, from the first looks at them all. Judges differ most on what training did not show."""
     odds, chosen = odds.copy(), plausible(odds)
     if len(chosen):
-        pairs = rivalry.pairs(chosen)
+        pairs = pairs_of(chosen)
         verdicts = [among_rivals(judge, traits[chosen, k], pairs)[1] for k, judge in enumerate(networks.judges)]
         odds[chosen] = np.mean(verdicts, axis=0)
     return odds
