@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from objrec_ros.appearance.hierarchical import HierarchicalDetector
-from objrec_ros.appearance.pyramid import overlaps
+from objrec_ros.appearance.pyramid import centre_of, overlaps
 from objrec_ros.appearance.rbf import RbfDetector
 from objrec_ros.arrays import Array, Pose
 from objrec_ros.frame import Frame, View
@@ -116,19 +116,22 @@ def _cells(depth: View, image: View, smallest: float, largest: float) -> tuple[A
     grid, labels = scene.grid, scene.regions.labels
     camera = Camera(labels.shape[1], labels.shape[0], grid.fx, grid.fy, grid.cx, grid.cy)
     points, pixels = _seen_from(image, depth, camera, grid.depth)
-    return points[labels != 0], pixels[labels != 0], labels[labels != 0]
+    read = np.flatnonzero(labels)
+    return points.reshape(-1, 3).take(read, axis=0), pixels.reshape(-1, 2).take(read, axis=0), labels.take(read)
 
 
 def _offsets(pixels: Array, box: Array) -> Array:
     """0 at the box's centre and 1 on its edge."""
-    relative = np.abs(pixels + 0.5 - box[:2] - box[2:] / 2) / (box[2:] / 2)
-    return np.maximum(relative[..., 0], relative[..., 1])
+    # Axis by axis, since NumPy is slow to broadcast over pairs.
+    x, y = (np.abs(pixels[..., axis] - centre) * (2 / box[2 + axis]) for axis, centre in enumerate(centre_of(box)))
+    return np.maximum(x, y)
 
 
 def _object_points(points: Array, pixels: Array, labels: Array, box: Array, camera: Camera) -> Array:
     """The surface that fills most of the box's middle, as far as it stays in the box and as deep as the box is wide."""
     offsets = _offsets(pixels, box)
-    middle = offsets < 0.6
+    inside = np.flatnonzero(offsets < 1.1)
+    points, labels, middle = points[inside], labels[inside], offsets[inside] < 0.6
     # With the middle mostly unread, as on glass, what is left of it is background.
     cell_area = np.median(np.sum(np.diff(pixels[:5000], axis=0) ** 2, axis=1)) if len(pixels) > 1 else 0.0
     if middle.sum() * cell_area < 0.3 * 0.6**2 * box[2:].prod():
@@ -137,7 +140,7 @@ def _object_points(points: Array, pixels: Array, labels: Array, box: Array, came
     # A table shows through rings and beside thin things, so it wins only under something flat.
     own = labels == surfaces[np.argmax(counts * np.where(surfaces > 0, 1, 0.15))]
     distance = np.median(points[own & middle, 2])
-    return points[own & (offsets < 1.1) & (np.abs(points[:, 2] - distance) < np.hypot(*box[2:]) * distance / camera.fx)]
+    return points[own & (np.abs(points[:, 2] - distance) < np.hypot(*box[2:]) * distance / camera.fx)]
 
 
 def _principal_box(points: Array) -> tuple[Pose, Array]:
