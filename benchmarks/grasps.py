@@ -71,13 +71,14 @@ def main() -> None:
         scene, surfaces = case.scene, true_surfaces(case.scene)
         counts["parts"] += len(case.objects)
         for found in recognizer.detect(case.frame).objects:
-            # A pose that is wrong in detail may still give a sound grasp, so the part nearest the grasp is checked.
-            right = match(found, case.objects, scene.world_from_object) is not None
+            # A pose that is wrong in detail may still give a sound grasp, so the part nearest to it is checked.
+            right = match(found, case.objects, scene.world_from_object)
             counts["found right" if right else "found wrong"] += 1
             if found.grasps:
                 pose = found.grasps[0].frame_from_grasp
                 centre = found.frame_from_bounds[:3, 3]
-                target = min(scene.solids[: len(case.objects)], key=lambda solid: np.linalg.norm(solid.centre - centre))
+                apart = [np.linalg.norm(solid.centre - centre) for solid in scene.solids[: len(case.objects)]]
+                target = scene.solids[right[0] if right else int(np.argmin(apart))]
                 counts["offered"] += 1
                 faults[
                     fault(pose, found.grasps[0].opening, target, surfaces, recognizer.settings.gripper) or "good"
