@@ -28,7 +28,7 @@ _TURN_STEP = np.pi / 18
 _MOST_MATCHES = 50_000  # of one feature of the scene
 _BEST_OF_FEATURE = 3  # poses of each object that one feature of the scene proposes
 _SPARE = 12  # every so many aspects are kept in any case, as one rendering can miss a feature
-_CHUNK = 8  # features of the scene that a thread takes at a time
+_CHUNK = 200  # features of the scene that a thread takes at a time, times the objects: their matches fill memory
 # Steps of the optimiser; then the poses kept of one object in one place, and in all.
 _SIFTING = ((None, 14, 1400), (Stage(0.7, 3, 0, 0), 8, 320), (Stage(0.35, 3, 0, 0), 6, 130))
 
@@ -100,13 +100,14 @@ class BoundaryProposer:
             camera_from_model = make_pose(poses[best, :, :3], poses[best, :, 3])
             return Hypotheses(objects[best], image.view.frame_from_camera @ camera_from_model), scores[best]
 
+        chunk = 1 + _CHUNK // max(len(self._diameters), 8)
         jobs = [
-            (pair, catalogue, frames[first : first + _CHUNK], traits[first : first + _CHUNK])
+            (pair, catalogue, frames[first : first + chunk], traits[first : first + chunk])
             for pair, catalogue, frames, traits in (
                 (_pair_vertices, self._vertices, features.vertex_frames, features.vertex_traits),
                 (_pair_arcs, self._arcs, features.arc_frames, features.arc_traits),
             )
-            for first in range(0, len(frames) + 1, _CHUNK)
+            for first in range(0, len(frames) + 1, chunk)
         ]
         found = in_parallel(best_poses, jobs)
         return pooled([poses for poses, _ in found]), np.concatenate([scores for _, scores in found])
