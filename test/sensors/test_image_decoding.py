@@ -10,7 +10,7 @@ from pixel_forms import DEPTH_FORMS, GREY_FORMS, rvl
 
 from objrec_ros.errors import InputError
 from objrec_ros.sensors.capture import Shot
-from objrec_ros.sensors.images import decode_depth, decode_grey, metres, unpack
+from objrec_ros.sensors.images import decode_depth, decode_grey, metres
 from objrec_ros.sensors.recording import image_message
 from objrec_ros.settings import Settings
 
@@ -91,6 +91,5 @@ def test_any_bytes_give_clean_pixels_or_a_refusal(encoding, layout, data):
         assert pixels.shape == (height, width) and np.isfinite(pixels).all() and (pixels >= 0).all()
 
 
-def test_a_negative_value_in_a_signed_tiff_is_no_reading():
-    tiff = cv2.imencode(".tif", np.array([[-1, 700]], np.int16))[1]
-    np.testing.assert_allclose(metres(unpack(tiff), 0.001), [[0, 0.7]], rtol=1e-6)
+def test_a_negative_value_in_signed_depth_is_no_reading():
+    np.testing.assert_allclose(metres(np.array([[-1, 700]], np.int16), 0.001), [[0, 0.7]], rtol=1e-6)
